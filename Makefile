@@ -1,0 +1,67 @@
+# Every target installs what it needs under .envs/. Only make and micromamba, mamba or conda must be there.
+QGIS_VERSION ?= 3.44
+DATA ?= ../shared/data
+DTMS ?= $(DATA)/lowland/train $(DATA)/terrain $(DATA)/broborg
+
+QGIS_ENV := $(CURDIR)/.envs/qgis-$(QGIS_VERSION)
+ENGINE_ENV := $(CURDIR)/.envs/engine
+QGIS_READY := .envs/qgis-$(QGIS_VERSION)/.ready
+ENGINE_READY := .envs/engine/.ready
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda || echo "$${MAMBA_EXE:-$$CONDA_EXE}")
+# conda holds back a command's output unless told not to.
+IN_QGIS := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p "$(QGIS_ENV)"
+PACKAGE := archaeo_detect_plugin
+ZIP := dist/$(PACKAGE)-$(shell sed -n 's/^version=//p' metadata.txt).zip
+
+export ARCHAEO_PYTHON := $(ENGINE_ENV)/bin/python
+export QT_QPA_PLATFORM := offscreen
+export PROJ_NETWORK := OFF
+
+.PHONY: demo test lint zip bench model screenshot
+
+demo: zip $(ENGINE_READY)
+	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
+
+test: zip $(ENGINE_READY)
+	"$(ARCHAEO_PYTHON)" -m pytest tests/engine
+	$(IN_QGIS) python -m pytest tests --ignore tests/engine
+
+lint: zip $(ENGINE_READY)
+	$(IN_QGIS) ruff check .
+	$(IN_QGIS) ruff format --check .
+	$(IN_QGIS) mypy $(PACKAGE) models/build.py docs benchmarks --exclude '/engine/|^benchmarks/peers/'
+	$(IN_QGIS) mypy $(PACKAGE)/engine benchmarks/peers --python-executable "$(ARCHAEO_PYTHON)" --follow-imports silent --cache-dir .mypy_cache/engine
+	$(IN_QGIS) lint-imports
+	$(IN_QGIS) bandit --quiet --recursive build/zip
+	cd build/zip && find . -type f -exec $(IN_QGIS) detect-secrets-hook {} +
+
+# Staged as real copies: the checkout reaches metadata.txt and models/ through symbolic links.
+zip: $(QGIS_READY)
+	rm -rf build/zip dist
+	mkdir -p build/zip/$(PACKAGE)/models dist
+	find $(PACKAGE) -type f ! -name '*.pyc' | tar -cf - -T - | tar -xf - -C build/zip
+	cp metadata.txt LICENSE build/zip/$(PACKAGE)/
+	cp models/*.safetensors models/README.md build/zip/$(PACKAGE)/models/
+	cd build/zip && "$(QGIS_ENV)/bin/python" -m zipfile -c ../../$(ZIP) $(PACKAGE)
+
+bench: zip $(ENGINE_READY)
+	"$(ARCHAEO_PYTHON)" -m pip install --quiet -r benchmarks/requirements.txt
+	$(IN_QGIS) python -u -m benchmarks --data "$(DATA)" $(ONLY)
+
+model: $(ENGINE_READY)
+	$(IN_QGIS) python -u -m models.build $(DTMS)
+
+screenshot: zip $(ENGINE_READY)
+	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1500x900x24" $(IN_QGIS) python -m docs.screenshot "$(DATA)/broborg/dtm.tif"
+
+$(QGIS_READY): requirements-dev.txt
+	@test -n "$(CONDA)" || { echo "QGIS comes from conda-forge: install micromamba, mamba or conda, and run make again." >&2; exit 1; }
+	test -x "$(QGIS_ENV)/bin/qgis_process" || "$(CONDA)" create --yes --quiet -p "$(QGIS_ENV)" --override-channels -c conda-forge qgis=$(QGIS_VERSION) python=3.11 pip
+	"$(QGIS_ENV)/bin/python" -m pip install --quiet -r requirements-dev.txt
+	touch $@
+
+# torch stays out of the QGIS environment: conda's build displaces the OpenBLAS that qgis_process needs.
+$(ENGINE_READY): requirements-engine-dev.txt $(PACKAGE)/runtime/requirements.txt | $(QGIS_READY)
+	test -x "$(ARCHAEO_PYTHON)" || "$(QGIS_ENV)/bin/python" -m venv "$(ENGINE_ENV)"
+	"$(ARCHAEO_PYTHON)" -m pip install --quiet -r requirements-engine-dev.txt
+	touch $@

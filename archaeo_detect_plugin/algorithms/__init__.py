@@ -1,0 +1,1 @@
+"""The Processing algorithms: parameters, help and styles."""

@@ -1,0 +1,76 @@
+"""The many ways in which a user can name an output, as one value."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qgis.core import (
+    QgsDataSourceUri,
+    QgsProcessing,
+    QgsProcessingContext,
+    QgsProcessingDestinationParameter,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+    QgsProviderRegistry,
+    QgsVariantUtils,
+    QgsVectorFileWriter,
+)
+
+from ..core.errors import UserError
+
+DATABASES = (".gpkg", ".sqlite")
+
+
+class Destination(NamedTuple):
+    """`path` is None for a layer that is not a file, such as a scratch layer or a PostGIS table."""
+
+    path: Path | None
+    layer: str = ""
+
+
+def parse_destination(
+    definition: QgsProcessingDestinationParameter, value: Any, context: QgsProcessingContext
+) -> Destination | None:
+    """None if the output is not wanted."""
+    appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+    if isinstance(value, QgsProcessingOutputLayerDefinition):
+        value = value.sink
+    if isinstance(value, QgsProperty):
+        value = value.valueAsString(context.expressionContext())[0]
+    text = "" if value is None or QgsVariantUtils.isNull(value) else str(value).strip()
+    text = text or definition.defaultValue() or ""
+    if not text:
+        return None
+    if definition.type() == "sink":
+        return Destination(None) if appends else _layer_destination(text)
+    if text == QgsProcessing.TEMPORARY_OUTPUT:
+        text = definition.generateTemporaryDestination(context)
+    path = _with_suffix(text, definition.defaultFileExtension())
+    if definition.type() == "rasterDestination" and path.suffix.lower() not in (".tif", ".tiff"):
+        raise UserError(f"{definition.name()} is written as a GeoTIFF. End its name with .tif.")
+    return Destination(path)
+
+
+def _layer_destination(text: str) -> Destination:
+    provider, colon, rest = text.partition(":")
+    if provider == "ogr" and rest.startswith("dbname="):
+        uri = QgsDataSourceUri(rest)
+        text, layer = uri.database(), uri.table()
+    elif text == QgsProcessing.TEMPORARY_OUTPUT or (
+        colon
+        and provider in ("postgis", *QgsProviderRegistry.instance().providerList())
+        and provider != "ogr"
+    ):
+        return Destination(None)
+    else:
+        text, _, layer = text.removeprefix("ogr:").partition("|layername=")
+    path = _with_suffix(text, "gpkg")
+    if not QgsVectorFileWriter.driverForExtension(path.suffix):
+        raise UserError(f"QGIS cannot write layers to a {path.suffix} file. End the name with .gpkg.")
+    return Destination(path, layer)
+
+
+def _with_suffix(text: str, extension: str) -> Path:
+    path = Path(text).expanduser().absolute()
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give a file name for the output.")
+    return path if path.suffix else path.with_suffix(f".{extension}")

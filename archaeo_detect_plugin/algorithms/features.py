@@ -1,0 +1,183 @@
+"""Any vector layer or table as plain rows, read on the main thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCsException,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsVariantUtils,
+)
+from qgis.PyQt.QtCore import QMetaType
+
+from ..core.errors import UserError
+from ..core.inventory import ONLY_CLASS, Record, class_key, listed, tidy_class
+from ..core.tables import parse_number, read_table
+from .parameters import Values
+
+_MOST_FEATURES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """`labels` name the features to the user, and `notes` are warnings for the log."""
+
+    name: str
+    fields: QgsFields
+    crs: QgsCoordinateReferenceSystem
+    features: list[QgsFeature]
+    labels: list[str]
+    notes: list[str]
+
+    def has(self, field: str) -> bool:
+        return self._index(field) >= 0
+
+    def column(self, field: str) -> list[Any]:
+        """None for NULL."""
+        index = self._index(field)
+        if index < 0:
+            raise UserError(
+                f"{self.name} has no field “{field}”. Its fields are: {', '.join(self.fields.names())}."
+            )
+        return [_plain(feature.attribute(index)) for feature in self.features]
+
+    def numbers(self, field: str) -> list[float | None]:
+        cells = zip(self.column(field), self.labels, strict=True)
+        return [
+            parse_number(cell, f"{self.name}, {label}, field {field}") if tidy_class(cell) else None
+            for cell, label in cells
+        ]
+
+    def of_class(self, field: str, *names: str) -> "Features":
+        keys = {class_key(name) for name in names}
+        kept = [
+            index for index, value in enumerate(self.column(field)) if class_key(tidy_class(value)) in keys
+        ]
+        return replace(
+            self,
+            features=[self.features[index] for index in kept],
+            labels=[self.labels[index] for index in kept],
+        )
+
+    def records(
+        self,
+        crs: QgsCoordinateReferenceSystem,
+        context: QgsProcessingContext,
+        class_field: str = "",
+        radii: Sequence[float | None] = (),
+    ) -> list[Record]:
+        """In `crs`. Where either side has none, the coordinates are taken as they are."""
+        transform = QgsCoordinateTransform(self.crs, crs, context.transformContext())
+        classes = (
+            [tidy_class(value) for value in self.column(class_field)]
+            if class_field
+            else [ONLY_CLASS] * len(self.features)
+        )
+        records = []
+        for index, feature in enumerate(self.features):
+            geometry = QgsGeometry(feature.geometry())
+            try:
+                if transform.isValid():
+                    geometry.transform(transform)
+            except QgsCsException as error:
+                raise UserError(
+                    f"{self.labels[index]} of {self.name} has coordinates that do not fit its CRS. Set the right CRS on the layer."
+                ) from error
+            records.append(
+                Record(
+                    self.labels[index],
+                    bytes(geometry.asWkb()),
+                    classes[index],
+                    radii[index] if radii else None,
+                )
+            )
+        return records
+
+    def _index(self, field: str) -> int:
+        exact = self.fields.indexOf(field)
+        loose = [name.strip().casefold() for name in self.fields.names()]
+        return (
+            exact
+            if exact >= 0 or field.strip().casefold() not in loose
+            else loose.index(field.strip().casefold())
+        )
+
+
+def read_features(values: Values, parameter: str) -> Features:
+    source = values.algorithm.parameterAsSource(values.parameters, parameter, values.context)
+    if source is None:
+        raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
+    values.note_layer(values.algorithm.parameterAsVectorLayer(values.parameters, parameter, values.context))
+    name = source.sourceName() or parameter
+    if source.featureCount() > _MOST_FEATURES:
+        raise UserError(
+            f"{name} has more than {_MOST_FEATURES:,} features. Select those in your area, and use the selection only."
+        )
+    # Invalid shapes are repaired later, so QGIS must not stop at them or skip them.
+    features = list(
+        source.getFeatures(QgsFeatureRequest(), Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
+    )
+    if features and source.wkbType() == Qgis.WkbType.NoGeometry:
+        return _from_table(name, source, features)
+    placed = [feature for feature in features if not feature.geometry().isEmpty()]
+    shapeless = [f"feature {feature.id()}" for feature in features if feature.geometry().isEmpty()]
+    notes = [f"{name}: left out for having no shape: {listed(shapeless)}."] if shapeless else []
+    return Features(
+        name,
+        source.fields(),
+        source.sourceCrs(),
+        placed,
+        [f"feature {feature.id()}" for feature in placed],
+        notes,
+    )
+
+
+def read_surveyed(values: Values) -> Features | None:
+    if not values.is_set("SURVEYED"):
+        return None
+    surveyed = read_features(values, "SURVEYED")
+    if not any(feature.geometry().type() == Qgis.GeometryType.Polygon for feature in surveyed.features):
+        raise UserError(
+            f"The surveyed area, {surveyed.name}, holds no polygon. Draw one, or leave SURVEYED empty."
+        )
+    return surveyed
+
+
+def _from_table(name: str, source: QgsProcessingFeatureSource, rows: list[QgsFeature]) -> Features:
+    table = read_table(
+        [source.fields().names(), *([_plain(cell) for cell in row.attributes()] for row in rows)], name
+    )
+    fields = QgsFields()
+    for number, title in enumerate(table.header, 1):
+        unique = title if title and fields.lookupField(title) < 0 else f"column_{number}"
+        fields.append(QgsField(unique, QMetaType.Type.QString))
+    features = []
+    for _, x, y, cells in table.rows:
+        feature = QgsFeature(fields)
+        feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
+        feature.setAttributes([tidy_class(cell) or None for cell in cells])
+        features.append(feature)
+    crs = QgsCoordinateReferenceSystem("EPSG:4326") if table.in_degrees else source.sourceCrs()
+    notes = [
+        f"{name} is a table; its coordinates are taken to be {'in WGS 84' if table.in_degrees else 'in the CRS of the other input'}."
+    ]
+    if table.unplaced:
+        notes.append(
+            f"{name}: left out for having no coordinates: {listed([f'row {number}' for number in table.unplaced])}."
+        )
+    return Features(name, fields, crs, features, [f"row {row[0]}" for row in table.rows], notes)
+
+
+def _plain(value: Any) -> Any:
+    return None if value is None or QgsVariantUtils.isNull(value) else value

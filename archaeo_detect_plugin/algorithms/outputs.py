@@ -1,0 +1,257 @@
+"""A run's outputs. Each is written as a draft, and replaces an earlier file only when all are whole."""
+
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsVectorFileWriter,
+)
+
+from ..core.errors import UserError
+from ..core.progress import Progress
+from ..geo.geopackage import free_layer_name, put_layer, tables
+from .destinations import DATABASES, Destination, parse_destination
+
+# Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
+_STALE_AFTER = (".aux.xml", ".ovr", ".msk")
+_STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
+# Two jobs that create the same GeoPackage must not both find it missing.
+_PUBLISHING = threading.Lock()
+
+
+class FileInUse(NamedTuple):
+    path: Path
+    layer: str = ""
+
+
+@dataclass
+class _Output:
+    name: str
+    destination: Destination
+    is_layer: bool
+    folder: Path | None = None
+    fields: Sequence[str] = ()
+    result: str = ""
+
+
+class Outputs:
+    def __init__(
+        self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
+        self._algorithm, self._parameters = algorithm, parameters
+        self._inputs: Sequence[FileInUse] = ()
+        self._outputs: dict[str, _Output] = {}
+        for definition in algorithm.destinationParameterDefinitions():
+            if destination := parse_destination(definition, parameters.get(definition.name()), context):
+                self._outputs[definition.name()] = _Output(
+                    definition.name(), destination, definition.type() == "sink"
+                )
+
+    def required(self, name: str) -> Path:
+        """Where a file that is not optional will end up."""
+        path = self._outputs[name].destination.path if name in self._outputs else None
+        if path is None:
+            raise UserError(f"{name} is missing. Give a file name.")
+        return path
+
+    def protect(self, inputs: Sequence[FileInUse]) -> None:
+        """Refuse, before any work, an output that would replace an input or another output."""
+        self._inputs = inputs
+        taken = [(file.path, "an input") for file in inputs]
+        for output in self._outputs.values():
+            path, layer = output.destination.path, output.destination.layer.lower()
+            if path is None:
+                continue
+            if self._joins_database(output):
+                replaces_raster = tables(path).get(layer, []) is None
+                clash = (
+                    "an input or a raster"
+                    if replaces_raster or (layer and layer in self._input_layers(path))
+                    else None
+                )
+            else:
+                clash = next((what for other, what in taken if _same_file(path, other)), None)
+            if clash:
+                raise UserError(
+                    f"{output.name} would replace {clash}: {path} {output.destination.layer}. Choose another name."
+                )
+            taken.append((path, output.name))
+
+    @contextmanager
+    def drafting(self) -> Iterator[None]:
+        """Makes a draft folder beside each output, which also shows early that it can be written."""
+        try:
+            for output in self._outputs.values():
+                if path := output.destination.path:
+                    try:
+                        path.parent.mkdir(parents=True, exist_ok=True)
+                        output.folder = Path(tempfile.mkdtemp(prefix=".archaeo-draft-", dir=path.parent))
+                    except OSError as error:
+                        raise UserError(
+                            f"Cannot write into {path.parent}: {error.strerror}. Choose another folder."
+                        ) from error
+            yield
+        finally:
+            for output in self._outputs.values():
+                if output.folder:
+                    shutil.rmtree(output.folder, ignore_errors=True)
+
+    def draft(self, name: str) -> Path | None:
+        """Where to write an output, or None if it is not wanted."""
+        output = self._outputs.get(name)
+        return (
+            output.folder / output.destination.path.name
+            if output and output.folder and output.destination.path
+            else None
+        )
+
+    def required_draft(self, name: str) -> Path:
+        return self.draft(name) or self.required(name)
+
+    def write_features(
+        self,
+        name: str,
+        fields: QgsFields,
+        kind: Qgis.WkbType,
+        crs: QgsCoordinateReferenceSystem,
+        features: Iterable[QgsFeature],
+        context: QgsProcessingContext,
+        progress: Progress,
+    ) -> None:
+        output, draft = self._outputs[name], self.draft(name)
+        if draft is None or output.destination.path is None:
+            sink, output.result = self._algorithm.parameterAsSink(
+                self._parameters, name, context, fields, kind, crs
+            )
+        else:
+            output.fields = fields.names()
+            sink = _file_writer(draft, output.destination.layer, fields, kind, crs, context)
+        spreadsheet = draft is not None and draft.suffix.lower() == ".csv"
+        try:
+            for feature in features:
+                progress.check()
+                if spreadsheet:
+                    feature.setAttributes([_inert(value) for value in feature.attributes()])
+                if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+                    raise OSError(sink.lastError())
+            if not sink.flushBuffer():
+                raise OSError(sink.lastError())
+        finally:
+            # A file is closed only when its writer goes.
+            del sink
+
+    def publish(self, progress: Progress) -> dict[str, str]:
+        with _PUBLISHING:
+            # Databases first: only they can still run out of room.
+            for output in sorted(self._outputs.values(), key=self._joins_database, reverse=True):
+                path, draft = output.destination.path, self.draft(output.name)
+                if path is None or draft is None:
+                    continue
+                output.result = str(path)
+                if not self._joins_database(output):
+                    _move_into_place(draft, path)
+                    continue
+                layer = output.destination.layer or free_layer_name(path, output.fields, self._input_layers(path))
+                put_layer(draft, path, layer)
+                if sum(fields is not None for fields in tables(path).values()) > 1:
+                    output.result += f"|layername={layer}"
+                    progress.info(f"Wrote the layer “{layer}” into {path.name}, and kept its other layers.")
+        return {name: output.result for name, output in self._outputs.items()}
+
+    def load_on_completion(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
+        for name, output in self._outputs.items():
+            value, definition = self._parameters.get(name), self._algorithm.parameterDefinition(name)
+            wanted = isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject
+            if wanted and output.destination.path and definition.type() != "fileDestination":
+                hint = (
+                    QgsProcessingUtils.LayerHint.Vector
+                    if output.is_layer
+                    else QgsProcessingUtils.LayerHint.Raster
+                )
+                title = value.destinationName or definition.description()
+                context.addLayerToLoadOnCompletion(
+                    results[name],
+                    QgsProcessingContext.LayerDetails(title, value.destinationProject, name, hint),
+                )
+
+    def _joins_database(self, output: _Output) -> bool:
+        path = output.destination.path
+        return bool(
+            output.is_layer
+            and path
+            and path.suffix.lower() in DATABASES
+            and path.exists()
+            and path.stat().st_size
+        )
+
+    def _input_layers(self, path: Path) -> set[str]:
+        return {file.layer for file in self._inputs if _same_file(file.path, path)}
+
+
+def _file_writer(
+    path: Path,
+    layer: str,
+    fields: QgsFields,
+    kind: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+    context: QgsProcessingContext,
+) -> QgsVectorFileWriter:
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.layerName = layer or path.stem
+    options.fileEncoding = "UTF-8"
+    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
+    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
+    if options.driverName == "CSV":
+        # A list of sites without their places is of no use.
+        options.layerOptions = ["GEOMETRY=AS_WKT", "WRITE_BOM=YES"]
+    writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context.transformContext(), options)
+    if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
+        raise OSError(writer.errorMessage())
+    return writer
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )
+
+
+def _move_into_place(draft: Path, path: Path) -> None:
+    """The main file goes first: if another program holds it, nothing has changed yet."""
+    companions = [file for file in draft.parent.iterdir() if file != draft]
+    if draft.exists():
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    for suffix in _STALE_AFTER:
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
+    for suffix in _STALE_WITH_SHAPEFILE if path.suffix.lower() == ".shp" else ():
+        path.with_suffix(suffix).unlink(missing_ok=True)
+    for file in companions:
+        file.replace(path.with_name(file.name))
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())

@@ -1,0 +1,194 @@
+"""Declaring parameters, and reading them as plain values."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCsException,
+    QgsMapLayer,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterNumber,
+    QgsProviderRegistry,
+    QgsRasterLayer,
+    QgsVariantUtils,
+    QgsVectorLayer,
+)
+
+from ..core.errors import UserError
+from ..core.grid import Bounds
+from ..geo.source import RasterInput, Source
+from .outputs import FileInUse
+
+MODEL_FILTER = "Archaeo Detect models (*.safetensors)"
+
+
+def explained(
+    parameter: QgsProcessingParameterDefinition, text: str, advanced: bool = False
+) -> QgsProcessingParameterDefinition:
+    parameter.setHelp(text)
+    if advanced:
+        parameter.setFlags(parameter.flags() | Qgis.ProcessingParameterFlag.Advanced)
+    return parameter
+
+
+def choice(
+    name: str, label: str, options: Sequence[str], text: str, advanced: bool = False
+) -> QgsProcessingParameterDefinition:
+    """The first option is the default. The help lists the names, since qgis_process shows numbers."""
+    parameter = QgsProcessingParameterEnum(
+        name, label, list(options), defaultValue=options[0], usesStaticStrings=True
+    )
+    return explained(parameter, f"{text} Give one of these names: {', '.join(options)}.", advanced)
+
+
+def number(
+    name: str, label: str, least: float, most: float, default: float | None = None, whole: bool = False
+) -> QgsProcessingParameterNumber:
+    kind = Qgis.ProcessingNumberParameterType.Integer if whole else Qgis.ProcessingNumberParameterType.Double
+    return QgsProcessingParameterNumber(name, label, kind, default, default is None, least, most)
+
+
+def model_file(name: str, label: str) -> QgsProcessingParameterFile:
+    return QgsProcessingParameterFile(
+        name, label, optional=True, fileFilter=f"{MODEL_FILTER};;All files (*.*)"
+    )
+
+
+def folder(name: str, label: str) -> QgsProcessingParameterFile:
+    return QgsProcessingParameterFile(name, label, Qgis.ProcessingFileParameterBehavior.Folder, optional=True)
+
+
+def layer_or_table(name: str, label: str) -> QgsProcessingParameterDefinition:
+    parameter = QgsProcessingParameterFeatureSource(name, label, [Qgis.ProcessingSourceType.Vector])
+    return explained(
+        parameter,
+        "Points, lines or polygons in any CRS, or a table with x and y or longitude and latitude columns.",
+    )
+
+
+def field(name: str, label: str, layer: str) -> QgsProcessingParameterField:
+    return QgsProcessingParameterField(name, label, parentLayerParameterName=layer, optional=True)
+
+
+def surveyed_parameter() -> QgsProcessingParameterFeatureSource:
+    return QgsProcessingParameterFeatureSource(
+        "SURVEYED", "Surveyed area", [Qgis.ProcessingSourceType.VectorPolygon], optional=True
+    )
+
+
+def report_parameter() -> QgsProcessingParameterFileDestination:
+    return QgsProcessingParameterFileDestination("REPORT", "Report", "HTML files (*.html)", optional=True)
+
+
+def device_parameter() -> QgsProcessingParameterDefinition:
+    text = "auto takes an NVIDIA (cuda) or Apple (mps) graphics processor if there is one, and otherwise the CPU."
+    return choice("DEVICE", "Device", ("auto", "cpu", "cuda", "mps"), text, advanced=True)
+
+
+def height_factor_parameter() -> QgsProcessingParameterDefinition:
+    return explained(
+        number("HEIGHT_FACTOR", "Height factor (metres in one height unit)", 1e-6, 1000),
+        "Needed only when the file does not say: 0.3048 for feet, 0.1 for decimetres, 0.01 for centimetres. "
+        "It applies after the band's own scale.",
+        advanced=True,
+    )
+
+
+def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
+    return crs.toWkt(Qgis.CrsWktVariant.PreferredGdal) if crs.isValid() else ""
+
+
+class Values:
+    """One run's parameters. It notes each file that is read, so that no output replaces one."""
+
+    def __init__(
+        self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> None:
+        self.algorithm, self.parameters, self.context = algorithm, parameters, context
+        self.files_read: list[FileInUse] = []
+
+    def is_set(self, name: str) -> bool:
+        value = self.parameters.get(name)
+        return not (
+            value is None or QgsVariantUtils.isNull(value) or (isinstance(value, str) and not value.strip())
+        )
+
+    def text(self, name: str) -> str:
+        return self.algorithm.parameterAsString(self.parameters, name, self.context)
+
+    def flag(self, name: str) -> bool:
+        return self.algorithm.parameterAsBoolean(self.parameters, name, self.context)
+
+    def choice(self, name: str) -> str:
+        return self.text(name).strip().lower() or self.algorithm.parameterDefinition(name).defaultValue()
+
+    def number(self, name: str) -> float | None:
+        if not self.is_set(name):
+            return self.algorithm.parameterDefinition(name).defaultValue()
+        value = self.algorithm.parameterAsDouble(self.parameters, name, self.context)
+        if not math.isfinite(value):
+            raise UserError(f"{name} must be a number.")
+        return value
+
+    def path(self, name: str) -> Path | None:
+        text = self.algorithm.parameterAsFile(self.parameters, name, self.context).strip().strip('"')
+        if not text:
+            return None
+        path = Path(text).expanduser().absolute()
+        self.files_read.append(FileInUse(path))
+        return path
+
+    def area(self, name: str, crs: QgsCoordinateReferenceSystem) -> Bounds | None:
+        if not self.is_set(name):
+            return None
+        try:
+            extent = self.algorithm.parameterAsExtent(self.parameters, name, self.context, crs)
+        except QgsCsException as error:
+            raise UserError(
+                "The area cannot be brought into the raster's CRS. Draw it over the raster."
+            ) from error
+        if extent.isEmpty() or not extent.isFinite():
+            raise UserError("The area is empty. Give it as xmin,xmax,ymin,ymax [CRS], or leave it out.")
+        return extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum()
+
+    def raster(self, layer: QgsRasterLayer) -> RasterInput:
+        """A layer that GDAL reads, with the CRS and nodata that the user has set on it."""
+        provider = layer.dataProvider()
+        nodata = tuple(
+            (
+                band,
+                -math.inf if math.isnan(span.min()) else span.min(),
+                math.inf if math.isnan(span.max()) else span.max(),
+            )
+            for band in range(1, layer.bandCount() + 1)
+            for span in provider.userNoDataValues(band)
+        )
+        parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
+        options = tuple(parts.pop("openOptions", None) or ())
+        path = QgsProviderRegistry.instance().encodeUri("gdal", parts)
+        raster = RasterInput(path, crs_text(layer.crs()), nodata, self.number("HEIGHT_FACTOR"), options)
+        self.files_read += [FileInUse(Path(file)) for file in Source(raster).files]
+        return raster
+
+    def note_layer(self, layer: QgsMapLayer | None) -> None:
+        if isinstance(layer, QgsVectorLayer):
+            parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+            if parts.get("path"):
+                # The provider knows which layer it opened when the source names none.
+                opened = [
+                    entry.split(layer.dataProvider().sublayerSeparator())[1]
+                    for entry in layer.dataProvider().subLayers()
+                ]
+                names = [parts["layerName"]] if parts.get("layerName") else opened
+                self.files_read += [FileInUse(Path(parts["path"]), name.lower()) for name in names or [""]]

@@ -1,0 +1,147 @@
+"""The model card: the JSON in a model file's header that says how to use the weights."""
+
+import json
+import re
+import struct
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError
+
+FORMAT_VERSION = 1
+CARD_KEY = "archaeo_detect"
+ARCHITECTURES = ("simplenet", "segnet", "deeplabv3plus")
+ENCODERS = ("slim", "resnet18", "resnet34", "resnet50")
+PATCH_SIZES = (64, 256)
+COLOURS = ("#e6194b", "#3cb44b", "#1f78ff", "#f5a300", "#911eb4", "#00b8c4", "#f032e6", "#9a6324")
+MAX_BANDS = 256
+MAX_CLASSES = 64
+MAX_HEADER_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class SiteClass:
+    """A compact class is counted in objects, like mounds. Any other is mapped in areas."""
+
+    name: str
+    colour: str
+    compact: bool
+    min_area_m2: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require(isinstance(self.name, str) and 0 < len(self.name) <= 200, "class name")
+        _require(re.fullmatch("#[0-9a-fA-F]{6}", self.colour) is not None, "class colour")
+        _require(isinstance(self.compact, bool), "compact flag")
+        _require(_is_number(self.min_area_m2, 0, 1e9), "least area")
+
+
+@dataclass(frozen=True)
+class InputRecipe:
+    """Terrain becomes relief channels. Imagery is standardised by `mean` and `std`, band by band.
+
+    `full_scale` is the brightest value that the training imagery's bit depth could hold.
+    """
+
+    kind: str
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    full_scale: float = 255
+
+    def __post_init__(self) -> None:
+        _require(self.kind in ("terrain", "imagery"), "input kind")
+        _require(len(self.mean) == len(self.std) and 0 < self.bands <= MAX_BANDS, "band count")
+        _require(all(_is_number(mean, -1e30, 1e30) for mean in self.mean), "band mean")
+        _require(all(_is_number(std, 1e-30, 1e30) for std in self.std), "band deviation")
+        _require(_is_number(self.full_scale, 1, 65535), "full scale")
+
+    @property
+    def is_terrain(self) -> bool:
+        return self.kind == "terrain"
+
+    @property
+    def bands(self) -> int:
+        return 1 if self.is_terrain else len(self.mean)
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """The network's output 0 is background, and output `i + 1` is `classes[i]`.
+
+    Models get shared and site locations are confidential, so nothing here may hold a
+    coordinate or a local path.
+    """
+
+    architecture: str
+    encoder: str | None
+    patch_size: int
+    cell_size_m: float
+    input: InputRecipe
+    classes: tuple[SiteClass, ...]
+    threshold: float = 0.5
+    scores: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        _require(self.architecture in ARCHITECTURES, "architecture")
+        encoders = ENCODERS if self.architecture == "deeplabv3plus" else (None,)
+        _require(self.encoder in encoders, "encoder")
+        _require(type(self.patch_size) is int and self.patch_size in PATCH_SIZES, "patch size")
+        _require(_is_number(self.cell_size_m, 0.05 if self.input.is_terrain else 0.001, 1000), "cell size")
+        names = {site_class.name for site_class in self.classes}
+        _require(0 < len(names) == len(self.classes) <= MAX_CLASSES, "list of classes")
+        _require(_is_number(self.threshold, 0.01, 1), "threshold")
+        _require(isinstance(self.scores, dict) and isinstance(self.training, dict), "record")
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "ModelCard":
+        """Raises ValueError, with a reason that a user can read."""
+        try:
+            fields = json.loads(text)
+            version = fields.pop("format_version")
+            if type(version) is int and version > FORMAT_VERSION:
+                raise ValueError(f"it has the newer format {version}, so update Archaeo Detect")
+            _require(version == FORMAT_VERSION, "format version")
+            recipe = fields.pop("input")
+            return cls(
+                input=InputRecipe(**{**recipe, "mean": tuple(recipe["mean"]), "std": tuple(recipe["std"])}),
+                classes=tuple(SiteClass(**entry) for entry in fields.pop("classes")),
+                **fields,
+            )
+        except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise ValueError("its card is damaged") from error
+
+
+def read_card(path: Path) -> ModelCard:
+    """Read the card of a .safetensors model file, without torch."""
+    try:
+        return ModelCard.from_json(_card_text(path))
+    except OSError as error:
+        raise UserError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise UserError(
+            f"Cannot use the model {path.name}: {error}. "
+            "Choose another model file, or leave the model empty to use the bundled one."
+        ) from error
+
+
+def _card_text(path: Path) -> str:
+    with path.open("rb") as file:
+        try:
+            (length,) = struct.unpack("<Q", file.read(8))
+            header = json.loads(file.read(min(length, MAX_HEADER_BYTES)))
+            return str(header["__metadata__"][CARD_KEY])
+        except (struct.error, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise ValueError("it is damaged, or is not an Archaeo Detect model") from error
+
+
+def _is_number(value: object, least: float, most: float) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and least <= value <= most
+
+
+def _require(condition: bool, what: str) -> None:
+    if not condition:
+        raise ValueError(f"its card has an invalid {what}")

@@ -1,0 +1,107 @@
+"""Windows of cells, and the north-up grid that ties them to the map."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+Bounds = tuple[float, float, float, float]  # x min, y min, x max, y max
+GeoTransform = tuple[float, float, float, float, float, float]
+
+# Edges this close to a cell boundary, in cells, differ from it only by rounding.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows `top` up to `bottom` and columns `left` up to `right`. It may overhang a raster."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def around(cls, top: float, left: float, bottom: float, right: float) -> "Window":
+        """The least window that covers these fractional edges."""
+        return cls(
+            math.floor(top + _ROUNDING),
+            math.floor(left + _ROUNDING),
+            math.ceil(bottom - _ROUNDING),
+            math.ceil(right - _ROUNDING),
+        )
+
+    @property
+    def height(self) -> int:
+        return max(0, self.bottom - self.top)
+
+    @property
+    def width(self) -> int:
+        return max(0, self.right - self.left)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def cells(self) -> int:
+        return self.height * self.width
+
+    def holds(self, row: float, column: float) -> bool:
+        return bool(self.top <= row < self.bottom and self.left <= column < self.right)
+
+    def grown(self, cells: int) -> "Window":
+        return Window(self.top - cells, self.left - cells, self.bottom + cells, self.right + cells)
+
+    def clipped(self, limit: "Window") -> "Window":
+        return Window(
+            max(self.top, limit.top),
+            max(self.left, limit.left),
+            min(self.bottom, limit.bottom),
+            min(self.right, limit.right),
+        )
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        top, left = self.top - outer.top, self.left - outer.left
+        return slice(top, top + self.height), slice(left, left + self.width)
+
+    def split(self, height: int, width: int) -> Iterator["Window"]:
+        """Pieces of at most this size, row by row."""
+        for top in range(self.top, self.bottom, height):
+            for left in range(self.left, self.right, width):
+                yield Window(top, left, top + height, left + width).clipped(self)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """North-up cells, measured in the units of the raster's own CRS."""
+
+    west: float
+    north: float
+    cell_width: float
+    cell_height: float
+    rows: int
+    columns: int
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.rows, self.columns)
+
+    def position(self, row: float, column: float) -> tuple[float, float]:
+        return self.west + column * self.cell_width, self.north - row * self.cell_height
+
+    def geotransform(self, window: Window) -> GeoTransform:
+        west, north = self.position(window.top, window.left)
+        return west, self.cell_width, 0.0, north, 0.0, -self.cell_height
+
+    def bounds(self, window: Window) -> Bounds:
+        return (*self.position(window.bottom, window.left), *self.position(window.top, window.right))
+
+    def covering(self, bounds: Bounds) -> Window:
+        west, south, east, north = bounds
+        return Window.around(
+            (self.north - north) / self.cell_height,
+            (west - self.west) / self.cell_width,
+            (self.north - south) / self.cell_height,
+            (east - self.west) / self.cell_width,
+        )

@@ -1,0 +1,102 @@
+"""Finding the coordinates in a table as a spreadsheet saves it."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .errors import UserError
+from .inventory import tidy_class
+
+_EAST = ("x", "easting", "east", "e", "xcoord", "coordx", "pointx", "rechtswert")
+_NORTH = ("y", "northing", "north", "n", "ycoord", "coordy", "pointy", "hochwert")
+_LONGITUDE = ("longitude", "lon", "long", "lng")
+_LATITUDE = ("latitude", "lat")
+_TITLE_ROWS = 20
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<mark>[., '’])\d{3}(?:(?P=mark)\d{3})*(?P<fraction>(?!(?P=mark))[.,]\d*)?"
+)
+
+
+class Table(NamedTuple):
+    """`rows` are those with a place; each has its number in the file, its x and y, and its cells."""
+
+    header: list[str]
+    rows: list[tuple[int, float, float, list[object]]]
+    in_degrees: bool
+    unplaced: list[int]
+
+
+def read_table(rows: Sequence[Sequence[object]], name: str) -> Table:
+    """`rows` start at the file's first row, which may be a title above the header."""
+    for start, row in enumerate(rows[:_TITLE_ROWS]):
+        header = [tidy_class(cell) for cell in row]
+        keys = [re.sub(r"\(.*|\[.*|[^a-z]", "", title.lower()) for title in header]
+        for easts, norths in ((_EAST, _NORTH), (_LONGITUDE, _LATITUDE)):
+            x, y = (
+                next((keys.index(key) for key in options if key in keys), None) for options in (easts, norths)
+            )
+            if x is not None and y is not None:
+                return _placed(header, rows, start + 1, x, y, easts is _LONGITUDE, name)
+    raise UserError(
+        f"{name} has no shapes, and no columns named x and y, easting and northing, or longitude and latitude. "
+        "Rename its columns, or add it to QGIS as a delimited text layer first."
+    )
+
+
+def _placed(
+    header: list[str],
+    rows: Sequence[Sequence[object]],
+    start: int,
+    x: int,
+    y: int,
+    in_degrees: bool,
+    name: str,
+) -> Table:
+    table = Table(header, [], in_degrees, [])
+    mark = decimal_mark([row[column] for row in rows[start:] for column in (x, y)]) or "any" * in_degrees
+    for number, row in enumerate(rows[start:], start + 1):
+        cells = [tidy_class(cell) for cell in row]
+        if not any(cells) or cells == header:
+            continue
+        if not cells[x] and not cells[y]:
+            table.unplaced.append(number)
+            continue
+        east, north = (parse_number(row[column], f"{name}, row {number}, column {header[column]}", mark) for column in (x, y))
+        table.rows.append((number, east, north, list(row)))
+    return table
+
+
+def decimal_mark(cells: Sequence[object]) -> str:
+    """The decimal mark that the unambiguous numbers among these use, or nothing."""
+    marks = set()
+    for text in (cell.strip() for cell in cells if isinstance(cell, str)):
+        grouped = _GROUPED.fullmatch(text)
+        if plain := re.fullmatch(r"[+-]?\d+([.,])\d+", text) if not grouped else None:
+            marks.add(plain[1])
+        elif grouped and grouped["fraction"]:
+            marks.add(grouped["fraction"][0])
+        elif grouped and grouped["mark"] in ".," and text.count(grouped["mark"]) > 1:
+            marks.add(".,".replace(grouped["mark"], ""))
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def parse_number(value: object, where: str, mark: str = "any") -> float:
+    """`mark` is the decimal mark if known, `any` where no number reaches a thousand, or nothing."""
+    text = tidy_class(value).replace("−", "-").lstrip("'")
+    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(text)):
+        separator = grouped["mark"]
+        lone = separator in ".," and text.count(separator) == 1 and not grouped["fraction"]
+        if lone and not mark:
+            raise UserError(
+                f"{where}: “{text}” may have thousands or decimals. Save the numbers without thousands separators, and with other than three decimals."
+            )
+        if not (lone and mark in (separator, "any")):
+            text = text.replace(separator, "")
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UserError(f"{where}: “{tidy_class(value)}” is not a number. Correct it.")
+    return number

@@ -1,0 +1,1 @@
+"""The child process that runs PyTorch. It sees arrays, never coordinates."""

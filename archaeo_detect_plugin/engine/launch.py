@@ -1,0 +1,23 @@
+"""The engine's entry point: `python -I launch.py`."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # The protocol takes private copies of the pipes before any library can print on them. On
+    # Windows, a thread that waits on standard input would also block the loading of libraries.
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    # Last on the path, so that no other QGIS plugin can shadow a library.
+    sys.path.append(str(Path(__file__).resolve().parents[2]))
+    from archaeo_detect_plugin.engine.server import serve
+
+    serve(requests, replies)
+
+
+if __name__ == "__main__":
+    main()

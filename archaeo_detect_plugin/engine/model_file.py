@@ -1,0 +1,41 @@
+"""A model is one .safetensors file: the weights, with the card in its header."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import nn
+
+from ..core.card import CARD_KEY, ModelCard, read_card
+from ..core.errors import UserError
+from ..core.files import replacing
+from .channels import channel_count
+from .networks import build_network
+
+
+def new_network(card: ModelCard) -> nn.Module:
+    return build_network(card.architecture, card.encoder, channel_count(card.input), len(card.classes) + 1)
+
+
+def save_model(path: Path, network: nn.Module, card: ModelCard) -> None:
+    weights = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with replacing(path) as draft:
+        draft.write_bytes(save(weights, {CARD_KEY: card.to_json()}))
+
+
+def load_model(path: Path) -> tuple[nn.Module, ModelCard]:
+    card = read_card(path)
+    network = new_network(card)
+    damaged = UserError(
+        f"The model {path.name} is damaged: its weights do not fit its card. Get a fresh copy."
+    )
+    try:
+        # Read, not mapped: Windows cannot replace a mapped file.
+        weights = load(path.read_bytes())
+        network.load_state_dict(weights)
+    except (SafetensorError, RuntimeError) as error:
+        raise damaged from error
+    # NaN weights would find nothing, which reads as "no sites".
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise damaged
+    return network.eval(), card

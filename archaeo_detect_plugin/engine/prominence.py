@@ -1,0 +1,35 @@
+"""How far an object stands above, or lies below, the ground around it."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from .objects import Box
+
+# The ground around is a ring this far outside the outline, clear of the object's own foot.
+_RING_M = (1.0, 4.0)
+
+
+def prominence(heights: np.ndarray, labels: np.ndarray, number: int, box: Box, cell_size: float) -> float:
+    """Metres from a plane through the ring to the object's top, or to its bottom if it is a hollow."""
+    inner, outer = (metres / cell_size for metres in _RING_M)
+    outer = max(outer, inner + 2)
+    around = tuple(slice(max(0, side.start - math.ceil(outer)), side.stop + math.ceil(outer)) for side in box)
+    heights, labels = heights[around], labels[around]
+    distance = ndimage.distance_transform_edt(labels != number)
+    ring = (distance > inner) & (distance <= outer) & np.isfinite(heights)
+    clear = ring & (labels == 0)
+    # Neighbours are left out, unless they are nearly all there is.
+    ring = clear if 4 * clear.sum() >= ring.sum() else ring
+    if ring.sum() < 6:
+        return math.nan
+    plane = np.linalg.lstsq(_terms(ring), heights[ring].astype(np.float64), rcond=None)[0]
+    rise = heights[labels == number] - _terms(labels == number) @ plane
+    # Not the very extreme, which is often one stray point.
+    return float(np.percentile(rise, 99 if rise.mean() >= 0 else 1))
+
+
+def _terms(cells: np.ndarray) -> np.ndarray:
+    rows, columns = np.nonzero(cells)
+    return np.column_stack([np.ones(len(rows)), rows, columns])

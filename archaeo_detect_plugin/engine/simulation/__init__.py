@@ -1,0 +1,1 @@
+"""Simulated sites, look-alikes and survey effects, set into real terrain."""

@@ -1,0 +1,79 @@
+"""One training patch: real terrain, with sites and look-alikes set in, as a survey would record it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.tiles import IGNORE
+from .ground import Ground, Spot, log_uniform, noise
+from .lookalikes import LOOKALIKES, add_line
+from .sites import SITES, Site
+from .survey import surveyed
+
+_SITES_A_HECTARE = 2.0  # of each class
+
+
+def simulate(
+    heights: np.ndarray,
+    labels: np.ndarray,
+    cell: float,
+    classes: Sequence[str],
+    coarsening: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """New heights and labels for a square patch. `classes[i]` gets the label `i + 1`."""
+    datum = np.nan_to_num(np.fmin.reduce(heights, None))
+    ground = Ground(heights - datum, labels.copy(), cell, rng)
+    hectares = ground.side**2 / 1e4
+    if rng.random() < 0.35:
+        _add_hillside(ground)
+    # Density varies widely, so that a network cannot count on company, or on its absence.
+    crowding = rng.choice([0.15, 1, 1, 1.6])
+    wanted = [
+        (label, SITES[name])
+        for label, name in enumerate(classes, 1)
+        for _ in range(rng.poisson(_SITES_A_HECTARE * hectares * crowding * rng.gamma(2, 0.5)))
+    ]
+    for index in rng.permutation(len(wanted)):
+        _add_site(ground, *wanted[index])
+    for shape, least, most, density in LOOKALIKES:
+        for _ in range(rng.poisson(density * hectares * rng.exponential())):
+            radius = log_uniform(rng, least, most)
+            if (place := ground.free_place(1.2 * radius)) and (
+                spot := Spot(ground, place, radius)
+            ).roughness < math.inf:
+                shape(spot)
+                ground.take(spot)
+    for _ in range(rng.poisson(0.3 * hectares)):
+        add_line(ground)
+    heights = surveyed(ground.heights, coarsening, rng)
+    ground.labels[np.isnan(heights)] = IGNORE
+    return heights, ground.labels
+
+
+def _add_hillside(ground: Ground) -> None:
+    """Most open terrain models are of flat land, and most kilns lie on slopes."""
+    rng = ground.rng
+    run = np.arange(len(ground.heights), dtype=np.float32) * ground.cell
+    steepness, angle = log_uniform(rng, 0.04, 0.5), rng.uniform(0, math.tau)
+    ground.heights += steepness * (run * math.cos(angle) + run[:, None] * math.sin(angle))
+    ground.heights += steepness * rng.uniform(0, 4) * noise(rng, ground.heights.shape, 32)
+
+
+def _add_site(ground: Ground, label: int, site: Site) -> None:
+    rng = ground.rng
+    radius = rng.triangular(*site.diameters) / 2
+    place = ground.free_place(radius)
+    spots = [Spot(ground, place, radius)] if place else []
+    if place and rng.random() < site.touching:
+        other = float(np.clip(radius * rng.uniform(0.6, 1.3), site.diameters[0] / 2, site.diameters[2] / 2))
+        apart, angle = (radius + other) * rng.uniform(0.8, 1.1), rng.uniform(0, math.tau)
+        beside = place[0] + apart * math.cos(angle), place[1] + apart * math.sin(angle)
+        if ground.is_free(*beside, 1.2 * other):
+            # Both are surveyed before either is built, or the first would count as roughness.
+            spots.append(Spot(ground, beside, other))
+    for spot in spots:
+        if (outline := site.shape(spot)) is not None:
+            spot.label(outline, label)
+            ground.take(spot)

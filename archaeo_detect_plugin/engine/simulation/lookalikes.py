@@ -1,0 +1,96 @@
+"""Things that resemble sites and are not. They stay labelled as background."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .ground import Ground, Spot, log_uniform, noise, ridge, step
+
+
+def tree_throw(spot: Spot) -> None:
+    along, across = (axis / spot.radius for axis in spot.axes())
+    plate, pit = (ridge(np.hypot(2.2 * (along - side), 1.2 * across), 1) for side in (0.45, -0.45))
+    spot.add(spot.rng.uniform(0.2, 1) * (plate - spot.rng.uniform(0.3, 1) * pit))
+
+
+def boulder(spot: Spot) -> None:
+    """Or a shrub that was taken for ground."""
+    r = spot.oval(spot.rng.uniform(1, 1.8), 0.2)
+    spot.add(spot.radius * spot.rng.uniform(0.15, 0.9) * step(r, spot.rng.uniform(0, 0.6), 1.1))
+
+
+def outcrop(spot: Spot) -> None:
+    """A crag or spoil heap: ragged in plan, and broken on top."""
+    rng = spot.rng
+    body = step(spot.oval(rng.uniform(1.1, 2.2), rng.uniform(0.2, 0.4)), rng.uniform(0, 0.6), 1.1)
+    broken = np.abs(spot.lumps(spot.radius * rng.uniform(0.12, 0.3)))
+    spot.add(spot.radius * log_uniform(rng, 0.06, 0.4) * body * (0.6 + rng.uniform(0.3, 0.6) * broken))
+
+
+def dune(spot: Spot) -> None:
+    """Any long mound or hollow."""
+    rng = spot.rng
+    along, across = (axis / spot.radius for axis in spot.axes())
+    across = across + rng.uniform(-0.25, 0.25) * along**2 + 0.06 * spot.lumps(0.3 * spot.radius)
+    body = step(np.hypot(along / 1.7, across * rng.uniform(1.4, 3)), 0, 1.1)
+    spot.add(rng.choice([1, 1, -1]) * spot.radius * log_uniform(rng, 0.04, 0.25) * body)
+
+
+def house_platform(spot: Spot) -> None:
+    """A rectangle, raised, levelled or dug."""
+    rng = spot.rng
+    along, across = spot.axes()
+    outside = np.maximum(np.abs(along) - spot.radius, np.abs(across) - spot.radius * rng.uniform(0.4, 0.95))
+    rise = rng.choice([1, 1, 0, -1]) * log_uniform(rng, 0.2, 1.6)
+    spot.flatten(step(outside, -0.3, min(rng.uniform(0.5, 2.5), 0.35 * spot.radius)), rise=rise)
+
+
+def pond(spot: Spot) -> None:
+    """Or a quarry: too ragged or too wide for a crater."""
+    rng = spot.rng
+    ragged = spot.radius < 11
+    r = spot.oval(rng.uniform(1.6 if ragged else 1, 2.5), rng.uniform(0.2 if ragged else 0.03, 0.35))
+    spot.flatten(step(r, rng.uniform(0.2, 0.8), 1.1), rise=-log_uniform(rng, 0.4, 2.5))
+
+
+def knoll(spot: Spot) -> None:
+    """Wider than any barrow."""
+    r = spot.oval(spot.rng.uniform(1, 1.8), spot.rng.uniform(0.05, 0.2))
+    spot.add(spot.radius * log_uniform(spot.rng, 0.02, 0.15) * step(r, -0.1, 1.3))
+
+
+def roundabout(spot: Spot) -> None:
+    rng = spot.rng
+    road = step(spot.distance, spot.radius + 6, spot.radius + 7.5)
+    for _ in range(rng.integers(3, 5)):
+        along, across = spot.axes()
+        road = np.maximum(road, step(np.abs(across), 3, 4) * (along > 0))
+    spot.flatten(road, tilt_kept=0.5, rise=rng.uniform(-0.3, 0.3))
+    r = spot.distance / spot.radius
+    spot.add(0.15 * step(r, 0.95, 1.02) + rng.uniform(0, 0.8) * step(r, 0.2, 0.95))
+
+
+# Shape, least and most radius, and how many to expect on a hectare.
+LOOKALIKES: tuple[tuple[Callable[[Spot], None], float, float, float], ...] = (
+    (tree_throw, 1.2, 3, 0.9),
+    (boulder, 0.6, 2, 1.2),
+    (outcrop, 3, 14, 0.5),
+    (dune, 3, 14, 0.4),
+    (house_platform, 3, 12, 0.3),
+    (pond, 4, 20, 0.2),
+    (knoll, 22, 36, 0.06),
+    (roundabout, 7, 14, 0.03),
+)
+
+
+def add_line(ground: Ground) -> None:
+    """A wall, bank, ditch or hollow way across the patch, over sites too."""
+    rng = ground.rng
+    shape = ground.heights.shape
+    x = (np.arange(shape[1], dtype=np.float32) - rng.integers(shape[1])) * ground.cell
+    y = (np.arange(shape[0], dtype=np.float32) - rng.integers(shape[0]))[:, None] * ground.cell
+    angle = rng.uniform(0, math.tau)
+    across = x * math.cos(angle) + y * math.sin(angle) + rng.uniform(0, 2) * noise(rng, shape, 32)
+    size = rng.choice([-1, 1]) * log_uniform(rng, 0.1, 0.7) * (1 + rng.uniform(0, 0.4) * noise(rng, shape, 4))
+    ground.heights += size * ridge(across, log_uniform(rng, 0.6, 2.5))

@@ -1,0 +1,1 @@
+"""Training a network from tiles on disk."""

@@ -1,0 +1,33 @@
+"""The tiles of one training run, split into training and validation ground."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...core.messages import Message
+from ...core.tiles import Tile, TileStore
+
+
+@dataclass(frozen=True)
+class Dataset:
+    store: TileStore
+    # Each training tile's cells by class, background first.
+    training: dict[Tile, np.ndarray]
+    # Rows of scene, top, left, bottom, right, in cells.
+    validation: np.ndarray
+    everything: frozenset[Tile]
+
+    @classmethod
+    def from_request(cls, request: Message, bands: int) -> "Dataset":
+        arrays = request.arrays
+        tiles = [Tile(*row) for row in arrays["tiles"].tolist()]
+        rows = sorted(
+            zip(tiles, arrays["amounts"], arrays["is_training"], strict=True), key=lambda row: row[0]
+        )
+        return cls(
+            TileStore(Path(request.fields["tiles"]), bands, tiles[0].side),
+            {tile: amounts for tile, amounts, is_training in rows if is_training},
+            arrays["validation"],
+            frozenset(tiles),
+        )

@@ -1,0 +1,69 @@
+"""The weights that training starts from."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from ...core.card import ModelCard
+from ...core.errors import UserError
+from ...core.inventory import class_key
+from ...core.training import TrainingPlan
+from ..channels import channel_count
+from ..model_file import load_model, new_network
+
+
+def starting_network(card: ModelCard, plan: TrainingPlan) -> nn.Module:
+    network = new_network(card)
+    if plan.start_from:
+        _inherit(network, card, *load_model(Path(plan.start_from)))
+    elif plan.imagenet:
+        _load_imagenet(network.get_submodule("encoder"), card, plan.imagenet_folder)
+    return network
+
+
+@torch.no_grad()
+def _inherit(network: nn.Module, card: ModelCard, earlier: nn.Module, earlier_card: ModelCard) -> None:
+    """Everything but the outputs of new classes. In all our networks the head is the last convolution."""
+    name, head = [
+        (name, module) for name, module in network.named_modules() if isinstance(module, nn.Conv2d)
+    ][-1]
+    outputs = {class_key(entry.name): output for output, entry in enumerate(earlier_card.classes, 1)}
+    pairs = [(0, 0)] + [
+        (new, outputs[key])
+        for new, entry in enumerate(card.classes, 1)
+        if (key := class_key(entry.name)) in outputs
+    ]
+    weights = earlier.state_dict()
+    for part, fresh in head.state_dict().items():
+        for new, old in pairs:
+            fresh[new] = weights[f"{name}.{part}"][old]
+        weights[f"{name}.{part}"] = fresh
+    network.load_state_dict(weights)
+
+
+def _load_imagenet(encoder: nn.Module, card: ModelCard, folder: str) -> None:
+    from timm.models import adapt_input_conv
+
+    repository = f"timm/{card.encoder}.a1_in1k"
+    offline = f"Download model.safetensors from huggingface.co/{repository}, and give its folder as IMAGENET_FOLDER."
+    path = Path(folder, "model.safetensors") if folder else _download(repository, offline)
+    try:
+        weights = {name: tensor for name, tensor in load_file(path).items() if not name.startswith("fc.")}
+        weights["conv1.weight"] = adapt_input_conv(channel_count(card.input), weights["conv1.weight"])
+        encoder.load_state_dict(weights)
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+        raise UserError(
+            f"{path} is missing, or does not hold weights for {card.encoder}. {offline}"
+        ) from error
+
+
+def _download(repository: str, remedy: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:  # the hub's client raises many kinds, and they change between releases
+        raise UserError(f"The ImageNet weights could not be fetched. {remedy}") from error

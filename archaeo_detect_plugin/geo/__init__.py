@@ -1,0 +1,1 @@
+"""Rasters, polygons and coordinate systems, through GDAL."""

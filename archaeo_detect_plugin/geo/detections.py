@@ -1,0 +1,71 @@
+"""Detections on the map, kept on disk so that memory does not grow with their number."""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from osgeo import ogr
+
+from ..core.grid import Bounds
+
+
+class Detection(NamedTuple):
+    wkb: bytes
+    class_index: int
+    confidence: float
+    area_m2: float
+    relief_m: float | None
+
+    @property
+    def diameter_m(self) -> float:
+        """Of a circle with the same area."""
+        return 2 * math.sqrt(self.area_m2 / math.pi)
+
+
+class DetectionStore:
+    """A scratch file. It is thrown away after a crash, so it needs no journal."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = sqlite3.connect(path)
+        self._database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+            "CREATE TABLE found (west, east, south, north, wkb, class_index, confidence, area, relief);"
+            "CREATE INDEX by_north ON found (north, south, west, east);"
+        )
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(
+        self, polygon: ogr.Geometry, class_index: int, confidence: float, area_m2: float, relief_m: float
+    ) -> None:
+        """SQLite stores a relief of NaN as NULL."""
+        row = (
+            *polygon.GetEnvelope(),
+            bytes(polygon.ExportToWkb()),
+            class_index,
+            confidence,
+            area_m2,
+            relief_m,
+        )
+        self._database.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def counts(self) -> dict[int, int]:
+        return dict(self._database.execute("SELECT class_index, COUNT(*) FROM found GROUP BY class_index"))
+
+    def best_first(self) -> Iterator[Detection]:
+        query = "SELECT wkb, class_index, confidence, area, relief FROM found ORDER BY confidence DESC, north DESC, west"
+        with closing(self._database.execute(query)) as rows:
+            yield from map(Detection._make, rows)
+
+    def near(self, bounds: Bounds) -> list[tuple[ogr.Geometry, int]]:
+        """Polygon and class of everything whose box touches the bounds."""
+        query = (
+            "SELECT wkb, class_index FROM found WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"
+        )
+        return [
+            (ogr.CreateGeometryFromWkb(wkb), index) for wkb, index in self._database.execute(query, bounds)
+        ]

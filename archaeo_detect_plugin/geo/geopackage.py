@@ -1,0 +1,69 @@
+"""Putting a layer into a GeoPackage or SQLite file that holds other things."""
+
+from collections.abc import Collection, Sequence
+from itertools import count
+from pathlib import Path
+
+from osgeo import gdal, ogr
+
+from ..core.errors import UserError
+
+
+def tables(path: Path) -> dict[str, list[str] | None]:
+    """Each table by its name in lower case, with its fields, or None where it is no vector layer."""
+    try:
+        with gdal.OpenEx(
+            str(path), gdal.OF_VECTOR | gdal.OF_RASTER, allowed_drivers=["GPKG", "SQLite"]
+        ) as dataset:
+            rows = dataset.ExecuteSQL("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+            found: dict[str, list[str] | None] = {row.GetField(0).lower(): None for row in rows}
+            dataset.ReleaseResultSet(rows)
+            for index in range(dataset.GetLayerCount()):
+                layer = dataset.GetLayer(index)
+                found[layer.GetName().lower()] = [field.GetName() for field in layer.schema]
+            return found
+    except RuntimeError as error:
+        raise UserError(
+            f"{path.name} is there already, and is not a database that can take a layer. Choose another name."
+        ) from error
+
+
+def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) -> str:
+    """The file's own name, or a numbered one if that would replace anything but an earlier result."""
+    existing = tables(path)
+    names = (path.stem if number == 1 else f"{path.stem}_{number}" for number in count(1))
+    return next(
+        name
+        for name in names
+        if name.lower() not in inputs and existing.get(name.lower(), list(fields)) == list(fields)
+    )
+
+
+def put_layer(draft: Path, path: Path, name: str) -> None:
+    """Copy the draft's layer in one transaction, so that a failure leaves the file as it was."""
+    with (
+        gdal.OpenEx(str(draft), gdal.OF_VECTOR) as source,
+        gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER | gdal.OF_UPDATE) as target,
+    ):
+        target.StartTransaction()
+        try:
+            for index in range(target.GetLayerCount()):
+                if target.GetLayer(index).GetName().lower() == name.lower():
+                    target.DeleteLayer(index)
+                    break
+            _copy_layer(source.GetLayer(0), target, name)
+        except RuntimeError:
+            target.RollbackTransaction()
+            raise
+        target.CommitTransaction()
+
+
+def _copy_layer(layer: ogr.Layer, target: gdal.Dataset, name: str) -> None:
+    # GDAL's CopyLayer would start transactions of its own.
+    copy = target.CreateLayer(name, layer.GetSpatialRef(), layer.GetGeomType(), ["LAUNDER=NO"])
+    copy.CreateFields(layer.schema)
+    for feature in layer:
+        twin = ogr.Feature(copy.GetLayerDefn())
+        twin.SetFrom(feature)
+        copy.CreateFeature(twin)
+    copy.SyncToDisk()

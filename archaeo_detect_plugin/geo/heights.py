@@ -1,0 +1,107 @@
+"""Telling heights from pictures, and turning them into metres."""
+
+import numpy as np
+from osgeo import gdal
+
+from ..core.errors import UserError
+from .conversion import Conversion
+from .source import Source
+
+_UNITS = {
+    **dict.fromkeys(("m", "metre", "meter", "metres", "meters"), 1.0),
+    **dict.fromkeys(("dm", "decimetre", "decimeter", "decimetres", "decimeters"), 0.1),
+    **dict.fromkeys(("cm", "centimetre", "centimeter", "centimetres", "centimeters"), 0.01),
+    **dict.fromkeys(("mm", "millimetre", "millimeter", "millimetres", "millimeters"), 0.001),
+    **dict.fromkeys(("ft", "foot", "feet", "international foot"), 0.3048),
+    **dict.fromkeys(("us survey foot", "us survey feet", "foot us", "ftus", "us-ft"), 1200 / 3937),
+}
+# Stored values that often mean nodata. One counts as such when no ground lies near it.
+_SENTINELS = (0, -1, -99, -999, -1000, -9999, -32767, -32768, -99999, -999999, 9999, 32767, 65535, 99999)
+_SENTINEL_GAP_M = 5
+_LOWEST_M, _HIGHEST_M = -500, 9000
+_SET_FACTOR = (
+    "set the height factor (HEIGHT_FACTOR, an advanced parameter) to the metres in one unit: "
+    "1 for metres, 0.3048 for feet, 0.1 for decimetres, 0.01 for centimetres."
+)
+
+
+def height_conversion(source: Source) -> Conversion:
+    """Refuses to guess: a wrong unit would hide or invent sites."""
+    if looks_like_picture(source):
+        raise UserError(
+            f"{source.name} looks like a hillshade, a photograph or another picture, and the model needs heights. "
+            "Choose the terrain model (DTM) itself."
+            + ("" if source.is_8_bit or source.band_count > 1 else f" If it does hold heights, {_SET_FACTOR}")
+        )
+    factor = source.input.height_factor or _declared_factor(source)
+    ground = _ground(source)
+    ground = ground[np.isfinite(ground)]
+    if source.input.height_factor is None:
+        _refuse_doubtful_unit(source, factor, ground)
+    factor = factor or 1.0
+
+    def is_nodata(value: float) -> bool:
+        impossible = not _LOWEST_M < value * factor < _HIGHEST_M
+        return bool(np.abs(ground - value).min() * factor > _SENTINEL_GAP_M) if ground.size else impossible
+
+    return Conversion(factor, tuple(filter(is_nodata, _sentinels(source))))
+
+
+def looks_like_picture(source: Source) -> bool:
+    """Ground differs far more over many cells than over one. Shading and photographs do not."""
+    if source.band_count > 1 or source.is_8_bit:
+        return True
+    if source.input.height_factor is not None:
+        return False
+    ground = _ground(source)
+    near, far = _typical_rise(ground, 1), _typical_rise(ground, 24)
+    if not near > 0.2 * far > 0:
+        return False
+    steep = near * (_declared_factor(source) or 1) / max(0.5, *source.cell_size_m) > 0.6
+    shares_of_light = np.nanmin(ground) >= 0 and np.nanmax(ground) <= 1 and np.nanmedian(ground) > 0.4
+    return bool(steep or shares_of_light)
+
+
+def _refuse_doubtful_unit(source: Source, factor: float | None, ground: np.ndarray) -> None:
+    band, crs = source.bands[0], source.crs
+    unscaled = band.GetScale() in (None, 1)
+    # A few whole numbers in a float file are more likely a drawing than a survey.
+    enough = 5 if band.DataType in (gdal.GDT_Float32, gdal.GDT_Float64) else 2
+    if (
+        unscaled
+        and factor in (None, 1)
+        and np.all(ground == ground.round())
+        and len(np.unique(ground)) >= enough
+    ):
+        raise UserError(
+            f"The heights in {source.name} are whole numbers, so they may be decimetres or centimetres. "
+            f"To go on, {_SET_FACTOR} Whole metres are too coarse to show most sites."
+        )
+    if factor is None and crs is not None and not crs.IsGeographic() and crs.GetLinearUnits() != 1:
+        raise UserError(
+            f"The CRS of {source.name} has the unit “{crs.GetLinearUnitsName()}”, and the file does not say "
+            f"what unit its heights have. To go on, {_SET_FACTOR}"
+        )
+
+
+def _declared_factor(source: Source) -> float | None:
+    unit = source.bands[0].GetUnitType().strip().lower().replace("_", " ")
+    compound = [crs for crs in (source.crs, source.dataset.GetSpatialRef()) if crs and crs.IsCompound()]
+    return _UNITS.get(unit) or (compound[0].GetTargetLinearUnits("VERT_CS") if compound else None)
+
+
+def _sentinels(source: Source) -> list[float]:
+    return source.scaled(np.array([_SENTINELS], np.float32))[0].tolist()
+
+
+def _ground(source: Source) -> np.ndarray:
+    """The sample, without anything that might be a sentinel."""
+    sample = source.sample[:, 0]
+    return np.where(np.isin(sample, np.array(_sentinels(source), np.float32)), np.nan, sample)
+
+
+def _typical_rise(squares: np.ndarray, lag: int) -> float:
+    """The mean difference between cells this far apart, with cliffs and walls capped."""
+    pairs = squares[:, lag:] - squares[:, :-lag], squares[..., lag:] - squares[..., :-lag]
+    rises = np.abs(np.concatenate([pair[np.isfinite(pair)] for pair in pairs]))
+    return float(np.minimum(rises, np.percentile(rises, 90)).mean()) if rises.size else 0.0

@@ -1,0 +1,104 @@
+"""Labels on a model's grid. Shapes are held in cells, where a circle is round in any CRS."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from osgeo import ogr, osr
+
+from ..core.grid import Grid, Window
+from ..core.inventory import Record, class_key
+from ..core.tiles import BACKGROUND, IGNORE
+from .vectors import Shapes, objects_of, repaired
+
+_CELLS = Grid(0, 0, 1, 1, 0, 0)
+# A buffer only guesses the outline, so this share of the radius on either side of it is not taught.
+_RIM = 0.2
+_LEAST_RADIUS_CELLS = 1.5
+_GAP_CELLS = 1.5
+
+
+@dataclass(frozen=True)
+class Label:
+    record: Record
+    shape: ogr.Geometry
+
+    @property
+    def key(self) -> str:
+        return class_key(self.record.class_name)
+
+
+def on_grid(records: Sequence[Record], grid: Grid, cell_size_m: float) -> list[Label]:
+    """The records that reach the grid, repaired."""
+    options = osr.CoordinateTransformationOptions()
+    x_scale, y_scale = 1 / grid.cell_width, 1 / grid.cell_height
+    options.SetOperation(
+        f"+proj=affine +s11={x_scale!r} +s22={y_scale!r} +xoff={-grid.west * x_scale!r} +yoff={-grid.north * y_scale!r}"
+    )
+    to_cells = osr.CoordinateTransformation(None, None, options)
+    labels = []
+    for record in records:
+        for shape in objects_of(repaired(record.wkb)):
+            shape.Transform(to_cells)
+            reach = (record.radius_m or 0) / cell_size_m if shape.GetDimension() < 2 else 0
+            if _window(shape).grown(int(reach) + 1).clipped(grid.window).cells:
+                labels.append(Label(record, shape))
+    return labels
+
+
+class LabelMap:
+    """`values` maps class keys to label values. `surveyed` is None when all the ground is."""
+
+    def __init__(
+        self,
+        labels: Sequence[Label],
+        surveyed: Sequence[Label] | None,
+        values: Mapping[str, int],
+        compact: set[int],
+        grid: Grid,
+        cell_size_m: float,
+    ) -> None:
+        self._unlabelled = BACKGROUND if surveyed is None else IGNORE
+        self.surveyed_windows = (
+            [grid.window]
+            if surveyed is None
+            else [_window(area.shape).clipped(grid.window) for area in surveyed]
+        )
+        self.windows: list[Window] = []
+        areas: list[tuple[ogr.Geometry, int]] = []
+        objects: list[tuple[ogr.Geometry, int]] = []
+        for label in labels:
+            value, shape = values[label.key], label.shape
+            if shape.GetDimension() < 2:
+                radius = max(_LEAST_RADIUS_CELLS, (label.record.radius_m or 0) / cell_size_m)
+                if value not in (BACKGROUND, IGNORE):
+                    areas.append((shape.Buffer(radius * (1 + _RIM), 8), IGNORE))
+                    radius *= 1 - _RIM
+                shape = shape.Buffer(radius, 8)
+            (objects if value in compact or label.shape.GetDimension() == 1 else areas).append((shape, value))
+            if value != IGNORE:
+                self.windows.append(_window(shape))
+        # The smaller shape wins, so a barrow inside an ignored grave field is still a barrow.
+        for shapes in (areas, objects):
+            shapes.sort(key=lambda entry: -entry[0].GetArea())
+        self._shapes = Shapes([*((area.shape, BACKGROUND) for area in surveyed or ()), *areas, *objects])
+        mounds = [shape for shape, value in objects if value in compact]
+        self._compact = sorted(compact)
+        self._gaps = Shapes(
+            entry for shape in mounds for entry in ((shape.Buffer(_GAP_CELLS, 4), 1), (shape, 0))
+        )
+
+    def read(self, window: Window) -> np.ndarray:
+        labels = np.full(window.shape, self._unlabelled, np.uint8)
+        self._shapes.burn(labels, _CELLS, window)
+        if self._compact:
+            # A strip of background between touching objects keeps them two.
+            gaps = np.zeros(window.shape, np.uint8)
+            self._gaps.burn(gaps, _CELLS, window)
+            labels[(gaps == 1) & np.isin(labels, self._compact)] = BACKGROUND
+        return labels
+
+
+def _window(shape: ogr.Geometry) -> Window:
+    west, east, south, north = shape.GetEnvelope()
+    return _CELLS.covering((west, south, east, north))

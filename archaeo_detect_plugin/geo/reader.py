@@ -1,0 +1,78 @@
+"""Reading any raster onto a model's grid, one window at a time."""
+
+import math
+
+import numpy as np
+from osgeo import gdal, gdal_array
+
+from ..core.grid import Grid, Window
+from ..core.progress import Progress
+from .conversion import Conversion
+from .source import Source
+
+# Cells this close to the model's are used as they are: resampling would only blur them.
+_SAME_CELL = 0.02
+_MOST_SOURCE_VALUES = 2**23
+
+
+class GridReader:
+    """The grid is north-up in the raster's own CRS, with cells of `cell_size_m` on the ground."""
+
+    def __init__(
+        self, source: Source, cell_size_m: float, conversion: Conversion, progress: Progress
+    ) -> None:
+        self.source = source
+        self._conversion = conversion
+        self._progress = progress
+        _, width, skew_x, _, skew_y, height = source.transform
+        upright = width > 0 > height and skew_x == skew_y == 0
+        self._native = upright and all(
+            abs(size / cell_size_m - 1) < _SAME_CELL for size in source.cell_size_m
+        )
+        self._shrink = cell_size_m / min(source.cell_size_m)
+        cell = (
+            (width, -height) if self._native else [cell_size_m / metres for metres in source.metres_per_unit]
+        )
+        west, south, east, north = source.bounds
+        extent = Window.around(0, 0, (north - south) / cell[1], (east - west) / cell[0])
+        self.grid = Grid(west, north, cell[0], cell[1], *extent.shape)
+
+    def read(self, window: Window) -> np.ndarray:
+        """float32 (bands, rows, columns), with NaN for nodata and beyond the edges."""
+        return self._read_source(window) if self._native else self._resample(window)
+
+    def _read_source(self, window: Window) -> np.ndarray:
+        self._progress.check()
+        return self._conversion.applied(self.source.read(window))
+
+    def _resample(self, window: Window) -> np.ndarray:
+        values = np.full((self.source.band_count, *window.shape), np.nan, np.float32)
+        side = max(1, int(math.sqrt(_MOST_SOURCE_VALUES / len(values)) / max(2, self._shrink)))
+        for part in window.clipped(self.grid.window).split(side, side):
+            values[(..., *part.within(window))] = self._warp(part)
+        return values
+
+    def _warp(self, window: Window) -> np.ndarray:
+        margin = math.ceil(2 * max(1, self._shrink)) + 2
+        native = self.source.covering(self.grid.bounds(window)).grown(margin).clipped(self.source.window)
+        cells = self._read_source(native)
+        result = np.full((len(cells), *window.shape), np.nan, np.float32)
+        gaps = np.isnan(cells)
+        if gaps.all():
+            return result
+        x, y = gdal.ApplyGeoTransform(self.source.transform, native.left, native.top)
+        _, a, b, _, d, e = self.source.transform
+        before, after = gdal_array.OpenArray(cells), gdal_array.OpenArray(result)
+        before.SetGeoTransform((x, a, b, y, d, e))
+        after.SetGeoTransform(self.grid.geotransform(window))
+        # GDAL would work the scale out from each window, and so resample each a little differently.
+        scale = 1 / max(1, self._shrink)
+        gdal.Warp(
+            after,
+            before,
+            resampleAlg="cubic",
+            srcNodata="nan" if gaps.any() else None,
+            warpOptions=[f"XSCALE={scale}", f"YSCALE={scale}"],
+        )
+        after.FlushCache()
+        return result

@@ -1,0 +1,175 @@
+"""A raster file as the user has it: its place on the map, and its own cells as clean numbers."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+from osgeo import gdal, osr
+
+from ..core.errors import UserError
+from ..core.grid import Bounds, GeoTransform, Window
+from .ground import GroundScale
+
+gdal.UseExceptions()
+
+_COLOURS = (gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand)
+# Far beyond any height or brightness: float nodata such as -3.4e38, declared or not.
+_IMPOSSIBLE = 1e8
+_CACHE_CELLS = 2**23
+_SAMPLE_SIDE = 64
+_SAMPLES_A_SIDE = 6
+
+
+@dataclass(frozen=True)
+class RasterInput:
+    """`crs_wkt` overrides the file's CRS, and `nodata` adds ranges (band, least, most) to its own."""
+
+    path: str
+    crs_wkt: str = ""
+    nodata: tuple[tuple[int, float, float], ...] = ()
+    height_factor: float | None = None
+    open_options: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.path).name
+
+
+class Source:
+    def __init__(self, raster: RasterInput) -> None:
+        self.input = raster
+        self.name = raster.name
+        try:
+            self.dataset = gdal.OpenEx(
+                raster.path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, open_options=list(raster.open_options)
+            )
+        except RuntimeError as error:
+            raise UserError(f"Cannot open {self.name} as a raster: {error}") from error
+        if self.dataset.RasterCount == 0:
+            raise UserError(
+                f"{self.name} holds several rasters. Add the one you want to QGIS and choose that layer."
+            )
+        self.window = Window(0, 0, self.dataset.RasterYSize, self.dataset.RasterXSize)
+        self.transform: GeoTransform = self.dataset.GetGeoTransform(can_return_null=True)
+        if self.transform is None or gdal.InvGeoTransform(self.transform) is None:
+            raise UserError(
+                f"{self.name} is not placed on the map, so its cell size is unknown. Georeference it first."
+            )
+        self.crs = parse_crs(raster.crs_wkt or self.dataset.GetProjection())
+        west, south, east, north = self.bounds
+        centre = (west + east) / 2, (south + north) / 2
+        self.scale = GroundScale(self.crs, centre)
+        self.metres_per_unit = along_x, along_y = self.scale.at(*centre)
+        _, a, b, _, d, e = self.transform
+        self.cell_size_m = math.hypot(a * along_x, d * along_y), math.hypot(b * along_x, e * along_y)
+        if self.crs is None and min(self.cell_size_m) < 0.001:
+            raise UserError(
+                f"{self.name} has no CRS, and its coordinates look like degrees. Set the CRS on the layer."
+            )
+        self._choose_bands()
+
+    def _choose_bands(self) -> None:
+        bands = [self.dataset.GetRasterBand(number + 1) for number in range(self.dataset.RasterCount)]
+        self._alpha = [band for band in bands[1:] if band.GetColorInterpretation() == gdal.GCI_AlphaBand]
+        self.bands = [band for band in bands if band not in self._alpha]
+        by_colour = {band.GetColorInterpretation(): band for band in self.bands[:3]}
+        if set(by_colour) == set(_COLOURS):
+            self.bands[:3] = [by_colour[colour] for colour in _COLOURS]
+        self.palette: np.ndarray | None = None
+        if len(self.bands) == 1 and (table := self.bands[0].GetColorTable()):
+            entries = np.array([table.GetColorEntry(index) for index in range(table.GetCount())], np.float32)
+            entries[entries[:, 3] == 0] = np.nan
+            grey = np.nansum(np.ptp(entries[:, :3], axis=1)) == 0
+            self.palette = entries[:, : 1 if grey else 3].T
+
+    @property
+    def band_count(self) -> int:
+        return len(self.bands) if self.palette is None else len(self.palette)
+
+    @property
+    def bounds(self) -> Bounds:
+        corners = [(column, row) for row in (0, self.window.bottom) for column in (0, self.window.right)]
+        xs, ys = zip(*(gdal.ApplyGeoTransform(self.transform, *corner) for corner in corners), strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
+    def covering(self, bounds: Bounds) -> Window:
+        inverse = gdal.InvGeoTransform(self.transform)
+        corners = [(x, y) for x in bounds[0::2] for y in bounds[1::2]]
+        columns, rows = zip(*(gdal.ApplyGeoTransform(inverse, *corner) for corner in corners), strict=True)
+        return Window.around(min(rows), min(columns), max(rows), max(columns))
+
+    def read(self, window: Window) -> np.ndarray:
+        """float32 (bands, rows, columns), scaled, with NaN for nodata and beyond the edges."""
+        values = np.full((self.band_count, *window.shape), np.nan, np.float32)
+        inside = window.clipped(self.window)
+        # GDAL caches whole rows of a striped file, up to 5% of the computer's memory.
+        block_width, block_height = self.bands[0].GetBlockSize()
+        rows = max(block_height, _CACHE_CELLS // (max(block_width, inside.width) * len(self.bands)))
+        try:
+            for part in inside.split(rows, max(1, inside.width)):
+                values[(..., *part.within(window))] = self._read_inside(part)
+                self.dataset.FlushCache()
+        except RuntimeError as error:
+            raise UserError(
+                f"Part of {self.name} cannot be read, so it may be damaged or incomplete. Copy or download it again. ({error})"
+            ) from error
+        return values
+
+    def _read_inside(self, window: Window) -> np.ndarray:
+        area = window.left, window.top, window.width, window.height
+        values = np.stack([band.ReadAsArray(*area, buf_type=gdal.GDT_Float32) for band in self.bands])
+        missing = ~(np.abs(values) < _IMPOSSIBLE)
+        for index, band in enumerate(self.bands):
+            if band.GetMaskFlags() != gdal.GMF_ALL_VALID:
+                missing[index] |= band.GetMaskBand().ReadAsArray(*area) == 0
+            for number, least, most in self.input.nodata:
+                if number == band.GetBand():
+                    missing[index] |= (values[index] >= np.float32(least)) & (
+                        values[index] <= np.float32(most)
+                    )
+        # One dark channel of a colour picture often equals its nodata value; that is still a colour.
+        unseen = missing.all(0) | ~np.isfinite(values).all(0) if len(self.bands) > 1 else missing[0]
+        for band in self._alpha:
+            unseen |= band.ReadAsArray(*area) == 0
+        if self.palette is not None:
+            values = self.palette.take(np.where(unseen, 0, values[0]).astype(np.intp), 1, mode="clip")
+        values[:, unseen] = np.nan
+        return self.scaled(values) if self.palette is None else values
+
+    def scaled(self, stored: np.ndarray) -> np.ndarray:
+        """Apply each band's scale and offset, in place."""
+        for plane, band in zip(stored, self.bands, strict=True):
+            if scale := band.GetScale():
+                plane *= scale
+            if offset := band.GetOffset():
+                plane += offset
+        return stored
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """Small squares from all over the raster, as (squares, bands, rows, columns)."""
+        rows, columns = (min(_SAMPLE_SIDE, side) for side in self.window.shape)
+        tops = np.unique(np.linspace(0, self.window.bottom - rows, _SAMPLES_A_SIDE).astype(int)).tolist()
+        lefts = np.unique(np.linspace(0, self.window.right - columns, _SAMPLES_A_SIDE).astype(int)).tolist()
+        return np.stack(
+            [self.read(Window(top, left, top + rows, left + columns)) for top in tops for left in lefts]
+        )
+
+    @property
+    def is_8_bit(self) -> bool:
+        band = self.bands[0]
+        return self.palette is not None or (band.DataType == gdal.GDT_Byte and band.GetScale() in (None, 1))
+
+    @property
+    def files(self) -> list[str]:
+        return self.dataset.GetFileList() or []
+
+
+def parse_crs(wkt: str) -> osr.SpatialReference | None:
+    if not wkt:
+        return None
+    crs = osr.SpatialReference(wkt)
+    crs.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
+    return crs

@@ -1,0 +1,79 @@
+"""Small operations on shapes, and burning them onto a grid."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from osgeo import gdal, gdal_array, ogr
+
+from ..core.grid import Grid, Window
+
+
+class Shapes:
+    """Shapes with a value each, indexed so that burning a window touches only those near it."""
+
+    def __init__(self, shapes: Iterable[tuple[ogr.Geometry, int]]) -> None:
+        self._shapes = [(shape, value) for shape, value in shapes if not shape.IsEmpty()]
+        self._envelopes = np.array([shape.GetEnvelope() for shape, _ in self._shapes]).reshape(-1, 4)
+
+    def burn(self, cells: np.ndarray, grid: Grid, window: Window) -> None:
+        """Set the cells whose centres lie in a shape. Later shapes cover earlier ones."""
+        west, south, east, north = grid.bounds(window)
+        x_min, x_max, y_min, y_max = self._envelopes.T
+        near = np.flatnonzero((x_min <= east) & (x_max >= west) & (y_min <= north) & (y_max >= south))
+        if not near.size:
+            return
+        dataset = memory_vectors()
+        layer = dataset.CreateLayer("shapes")
+        layer.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
+        for index in near:
+            feature = ogr.Feature(layer.GetLayerDefn())
+            feature.SetGeometry(self._shapes[index][0])
+            feature.SetField(0, self._shapes[index][1])
+            layer.CreateFeature(feature)
+        raster = gdal_array.OpenArray(cells)
+        raster.SetGeoTransform(grid.geotransform(window))
+        gdal.RasterizeLayer(raster, [1], layer, options=["ATTRIBUTE=value"])
+        raster.FlushCache()
+
+
+def memory_vectors() -> gdal.Dataset:
+    # GDAL 3.11 merged its vector memory driver into MEM.
+    name = "MEM" if int(gdal.VersionInfo()) >= 3110000 else "Memory"
+    return gdal.GetDriverByName(name).Create("", 0, 0, 0, gdal.GDT_Unknown)
+
+
+def polygons_of(geometry: ogr.Geometry) -> list[ogr.Geometry]:
+    """The polygons in any geometry, without the lines and points that overlays leave behind."""
+    kind = ogr.GT_Flatten(geometry.GetGeometryType())
+    if kind == ogr.wkbPolygon:
+        return [] if geometry.IsEmpty() else [geometry.Clone()]
+    if kind in (ogr.wkbMultiPolygon, ogr.wkbGeometryCollection):
+        return [polygon for part in geometry for polygon in polygons_of(part)]
+    return []
+
+
+def union(shapes: Iterable[ogr.Geometry]) -> ogr.Geometry:
+    together = ogr.Geometry(ogr.wkbMultiPolygon)
+    for shape in shapes:
+        for polygon in polygons_of(shape):
+            together.AddGeometry(polygon)
+    return together if together.IsEmpty() else together.UnionCascaded()
+
+
+def repaired(wkb: bytes) -> ogr.Geometry:
+    """A valid, flat shape with straight sides."""
+    shape = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry()
+    shape.FlattenTo2D()
+    shape.CloseRings()
+    with gdal.quiet_errors():
+        if shape.IsValid():
+            return shape
+        valid = shape.MakeValid()
+    return union([valid]) if shape.GetDimension() == 2 else valid
+
+
+def objects_of(shape: ogr.Geometry) -> list[ogr.Geometry]:
+    """Each point of a multipoint is a site of its own; the parts of other shapes belong together."""
+    if shape.GetGeometryType() in (ogr.wkbMultiPoint, ogr.wkbGeometryCollection):
+        return [member for part in shape for member in objects_of(part.Clone())]
+    return [] if shape.IsEmpty() else [shape]

@@ -1,0 +1,1 @@
+"""One module a job: settings in, result out. No Qt and no torch."""

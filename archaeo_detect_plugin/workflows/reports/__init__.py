@@ -1,0 +1,1 @@
+"""Self-contained HTML reports. They load nothing, and hold no coordinates or paths."""

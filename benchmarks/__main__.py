@@ -1,0 +1,38 @@
+"""`make bench`. Run it on an idle computer; `make bench ONLY="detection speed"` picks parts."""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from . import detection, speed, training
+from .clean_profile import CleanProfile
+
+PARTS = {
+    "detection": detection.accuracy,
+    "speed": speed.speed_and_memory,
+    "training": training.against_plain_loop,
+    "networks": training.three_networks,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
+    if not arguments.data.is_dir():
+        parser.error(
+            f"the benchmarks need the data sets of docs/measurements.md in {arguments.data}; set DATA"
+        )
+    results = Path("build/bench").absolute()
+    results.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as folder:
+        profile = CleanProfile(Path(folder))
+        for name in arguments.parts or PARTS:
+            print(f"\n== {name} ==")
+            PARTS[name](profile, arguments.data.absolute(), results)
+
+
+main()

@@ -1,0 +1,95 @@
+"""A new QGIS profile with the built zip in it, used as a user would: through qgis_process."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+ROOT = Path(__file__).parents[1]
+
+
+class Run(NamedTuple):
+    results: dict[str, Any]
+    log: list[str]
+    seconds: float
+    peak_bytes: int  # resident in QGIS and the engine together
+
+
+def built_zip() -> Path:
+    found = sorted((ROOT / "dist").glob("*.zip"))
+    if not found:
+        raise SystemExit("There is no zip in dist/. Run make zip.")
+    return found[0]
+
+
+class CleanProfile:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.variables = {
+            name: value for name, value in os.environ.items() if name not in ("QGIS_PLUGINPATH", "PYTHONPATH")
+        }
+        self.variables["QGIS_CUSTOM_CONFIG_PATH"] = str(folder)
+        with zipfile.ZipFile(built_zip()) as archive:
+            archive.extractall(folder / "profiles" / "default" / "python" / "plugins")
+        self.command("plugins", "enable", "archaeo_detect_plugin").check_returncode()
+
+    def start(self, *arguments: str, **streams: Any) -> "subprocess.Popen[str]":
+        return subprocess.Popen(
+            ["qgis_process", *arguments], env=self.variables, cwd=self.folder, encoding="utf-8", **streams
+        )
+
+    def command(self, *arguments: str) -> "subprocess.CompletedProcess[str]":
+        process = self.start(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        printed, errors = process.communicate()
+        return subprocess.CompletedProcess(arguments, process.returncode, printed, errors)
+
+    def run(self, algorithm: str, **parameters: object) -> Run:
+        """Times the whole command. Ends the program if it fails."""
+        with (
+            tempfile.TemporaryFile("w+", encoding="utf-8") as printed,
+            tempfile.TemporaryFile("w+", encoding="utf-8") as errors,
+        ):
+            started, peak = time.perf_counter(), 0
+            process = self.start(
+                "run", f"archaeo:{algorithm}", "--json", *flags(parameters), stdout=printed, stderr=errors
+            )
+            while process.poll() is None:
+                peak = max(peak, _resident(process.pid))
+                time.sleep(0.05)
+            seconds = time.perf_counter() - started
+            printed.seek(0)
+            errors.seek(0)
+            if process.returncode:
+                raise SystemExit(errors.read().strip().splitlines()[-1])
+            report = json.load(printed)
+        return Run(
+            report["results"],
+            [line for lines in report.get("log", {}).values() for line in lines],
+            seconds,
+            peak,
+        )
+
+
+def flags(parameters: Mapping[str, object]) -> list[str]:
+    return [
+        f"--{name}={item}"
+        for name, value in parameters.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+
+
+def _resident(pid: int) -> int:
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        # A child that has not yet become the engine still shows its parent's memory.
+        children = [child for child in parent.children() if child.name() != parent.name()]
+        return sum(process.memory_info().rss for process in (parent, *children))
+    return 0

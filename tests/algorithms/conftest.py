@@ -1,0 +1,90 @@
+import pytest
+from qgis.core import QgsApplication, QgsProcessingFeedback
+
+from benchmarks import landscape
+from tests import support
+
+
+class Log(QgsProcessingFeedback):
+    def __init__(self):
+        super().__init__()
+        self.lines = []
+
+    def pushInfo(self, text):
+        self.lines.append(text)
+
+    pushWarning = pushInfo
+
+    def reportError(self, text, fatal=False):
+        self.lines.append(text)
+
+    def __str__(self):
+        return "\n".join(self.lines)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def provider(qgis_app, qgis_processing):
+    from archaeo_detect_plugin import classFactory
+
+    plugin = classFactory(None)
+    plugin.initProcessing()
+    yield QgsApplication.processingRegistry().providerById("archaeo")
+    plugin.unload()
+
+
+@pytest.fixture(autouse=True)
+def no_engine_is_left_running():
+    yield
+    assert not support.engines()
+
+
+@pytest.fixture
+def log():
+    return Log()
+
+
+@pytest.fixture(scope="session")
+def run(provider):
+    import processing
+    from qgis.core import QgsProcessingException
+
+    def run(name, feedback=None, **parameters):
+        """A failure's message is the last line of the log, and is never a traceback."""
+        feedback = Log() if feedback is None else feedback
+
+        def plain(value):
+            return (
+                [plain(item) for item in value]
+                if isinstance(value, list)
+                else str(value)
+                if hasattr(value, "__fspath__")
+                else value
+            )
+
+        try:
+            return processing.run(
+                f"archaeo:{name}", {key: plain(value) for key, value in parameters.items()}, feedback=feedback
+            )
+        except QgsProcessingException as error:
+            assert "Traceback" not in f"{feedback}{error}"
+            raise QgsProcessingException(f"{feedback}\n{error}") from None
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def dtm(tmp_path_factory):
+    return landscape.write_raster(tmp_path_factory.mktemp("landscape") / "dtm.tif", landscape.heights())
+
+
+@pytest.fixture(scope="session")
+def colour_model(tmp_path_factory):
+    return support.colour_model(tmp_path_factory.mktemp("model") / "colour.safetensors")
+
+
+@pytest.fixture(scope="session")
+def square(tmp_path_factory):
+    """10 × 10 red cells, 10 m east and 5 m south of the corner."""
+    picture = support.dark_picture(60, 80)
+    picture[0, 10:20, 20:30] = 255
+    return landscape.write_raster(tmp_path_factory.mktemp("square") / "square.tif", picture)

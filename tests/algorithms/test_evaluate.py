@@ -1,0 +1,142 @@
+import pytest
+from qgis.core import QgsProcessingException
+
+from benchmarks.landscape import CRS, NORTH, WEST
+from tests.support import box, point, read_layer, write_layer
+
+
+def around(east, south, name, confidence):
+    return box(east - 2, south - 2, 4, 4), {"class": name, "confidence": confidence}
+
+
+DETECTIONS = [
+    around(103, 104, "barrow", 0.9),  # 5 m from the first
+    around(100, 101, "barrow", 0.6),  # nearer, but a less confident duplicate
+    around(200, 100, "barrow", 0.8),
+    around(300, 100, "barrow", 0.55),  # on a kiln
+    around(400, 111, "kiln", 0.5),  # 11 m from a kiln
+]
+INVENTORY = [
+    (point(east, 100), {"kind": kind, "name": f"No. {east}", "status": "listed"})
+    for east, kind in ((100, "Barrow"), (200, "BARROW "), (300, "kiln"), (400, "kiln"))
+]
+
+
+@pytest.fixture
+def evaluate(run, tmp_path):
+    def evaluate(found=DETECTIONS, known=INVENTORY, crs=CRS, **options):
+        layers = {
+            "INPUT": write_layer(tmp_path / "found.gpkg", found, crs),
+            "REFERENCE": write_layer(tmp_path / "known.gpkg", known, "EPSG:3035"),
+        }
+        return run("evaluate", **{**layers, "OUTPUT": tmp_path / "o.gpkg", **options})
+
+    return evaluate
+
+
+def counts(results):
+    return results["KNOWN"], results["NEW"], results["MISSED"]
+
+
+@pytest.mark.parametrize("crs", [CRS, "EPSG:4326", "EPSG:3857", "+proj=utm +zone=33 +datum=WGS84 +units=ft"])
+def test_scores_and_layer_in_any_crs(evaluate, tmp_path, crs):
+    surveyed = write_layer(tmp_path / "s.gpkg", [(box(0, 0, 1000, 500), {})])
+    results = evaluate(crs=crs, CLASS_FIELD="kind", SURVEYED=surveyed, REPORT=tmp_path / "r.html")
+    assert [
+        results[name] for name in ("PRECISION", "RECALL", "F1", "NEW_PER_KM2", "SUGGESTED_THRESHOLD")
+    ] == pytest.approx([0.4, 0.5, 4 / 9, 6, 0.8], rel=2e-3)
+    rows = read_layer(results["OUTPUT"])
+    assert [
+        (row["status"], row["class"], row["confidence"], row["name"], row["ref_status"]) for row in rows
+    ] == [
+        ("known", "barrow", 0.9, "No. 100", "listed"),
+        ("known", "barrow", 0.8, "No. 200", "listed"),
+        ("new", "barrow", 0.6, None, None),
+        ("new", "barrow", 0.55, None, None),
+        ("new", "kiln", 0.5, None, None),
+        ("missed", "kiln", None, "No. 300", "listed"),
+        ("missed", "kiln", None, "No. 400", "listed"),
+    ]
+    assert rows[0]["distance_m"] == pytest.approx(5, abs=0.02)
+    assert "0.500 (0.15 to 0.85)" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, (3, 2, 1)),
+        ({"TOLERANCE": 12}, (4, 1, 0)),
+        ({"ONLY_CLASS": "Barrow", "CLASS_FIELD": "kind"}, (2, 2, 0)),
+        ({"ONLY_CLASS": "kiln"}, (0, 1, 4)),
+    ],
+)
+def test_options(evaluate, options, expected):
+    assert counts(evaluate(**options)) == expected
+
+
+def test_only_surveyed_ground_that_is_not_ignored_is_scored(evaluate, tmp_path):
+    surveyed = write_layer(tmp_path / "s.gpkg", [(box(150, 0, 200, 200), {})])
+    known = [*INVENTORY[:2], (point(300, 100), {"kind": "ignore"}), INVENTORY[3]]
+    assert counts(evaluate(known=known, CLASS_FIELD="kind", SURVEYED=surveyed)) == (1, 0, 0)
+
+
+def test_against_polygons(evaluate, tmp_path):
+    corners = ", ".join(f"{WEST + x} {NORTH - y}" for x, y in ((50, 0), (70, 0), (50, 20), (50, 0)))
+    known = [(box(0, 0, 10, 10), {"class": "a"}), (f"POLYGON (({corners}))", {"class": "a"})]
+    found = [
+        (box(2, 0, 10, 10), {"class": "a"}),
+        (box(66, 16, 2, 2), {"class": "a"}),
+    ]  # the second is in the bounding box only
+    results = evaluate(
+        found,
+        known,
+        CLASS_FIELD="class",
+        SURVEYED=write_layer(tmp_path / "s.gpkg", [(box(0, 0, 100, 100), {})]),
+    )
+    assert counts(results) == (2, 0, 0)
+    assert results["MEAN_IOU"] == pytest.approx((80 / 324 + (10000 - 324) / (10000 - 80)) / 2, abs=1e-4)
+    assert results["SUGGESTED_THRESHOLD"] is None
+
+
+def test_no_detections_is_a_score_of_zero(evaluate):
+    results = evaluate([], CLASS_FIELD="kind")
+    assert (counts(results), results["F1"]) == ((0, 0, 4), 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,kind\n500100.5,6649900,barrow\n500300,6649900,kiln\n",
+        "\ufeffSites;;\r\n;;\r\nEasting;Northing;Kind\r\n500100,5;6649900,0;Barrow \r\n;;\r\n500300;6649900;KILN\r\n",
+        'x,y,kind\n"500,100.50","6,649,900.00",barrow\n"500,300.00","6,649,900.00",kiln\n',
+    ],
+)
+def test_an_inventory_from_a_spreadsheet(evaluate, tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert counts(evaluate(REFERENCE=tmp_path / "t.csv", CLASS_FIELD="kind")) == (1, 4, 1)
+
+
+def test_class_names_stay_text_in_the_report(evaluate, tmp_path):
+    name = "<script>alert(1)</script>"
+    evaluate(
+        [around(0, 0, name, 1.0)],
+        [(point(0, 0), {"class": name})],
+        CLASS_FIELD="class",
+        REPORT=tmp_path / "r.html",
+    )
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"CLASS_FIELD": "type"}, "no field “type”.*kind"),
+        ({"CLASS_FIELD": "name"}, "share no name"),
+        ({"known": [(point(200_000, 0), {})]}, "Check the CRS"),
+    ],
+)
+def test_refusals(evaluate, options, cause):
+    with pytest.raises(QgsProcessingException, match=cause):
+        evaluate(**options)

@@ -1,0 +1,93 @@
+import copy
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import nn
+
+from archaeo_detect_plugin.core.card import ENCODERS, InputRecipe
+from archaeo_detect_plugin.core.errors import UserError
+from archaeo_detect_plugin.engine.device import choose_device
+from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
+from archaeo_detect_plugin.engine.networks import build_network
+from archaeo_detect_plugin.engine.networks.folding import fold_batch_norms
+
+NETWORKS = [("simplenet", None), ("segnet", None), *(("deeplabv3plus", encoder) for encoder in ENCODERS)]
+
+
+@pytest.mark.parametrize(("architecture", "encoder"), NETWORKS)
+@pytest.mark.parametrize(("size", "bands"), [(64, 1), (256, 7)])
+def test_contract(card, tmp_path, architecture, encoder, size, bands):
+    """Runs on the GPU where there is one."""
+    card = replace(
+        card,
+        architecture=architecture,
+        encoder=encoder,
+        patch_size=size,
+        input=InputRecipe("imagery", (0,) * bands, (1,) * bands),
+    )
+    torch.manual_seed(0)
+    device = choose_device("auto")
+    network = new_network(card).to(device)
+    network(torch.randn(2, bands, 64, 64, device=device)).square().mean().backward()
+    assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
+
+    patch = torch.randn(1, bands, size, size)
+    save_model(tmp_path / "model", network, card)
+    loaded, loaded_card = load_model(tmp_path / "model")
+    with torch.inference_mode():
+        logits = network.cpu().eval()(patch)
+        assert logits.shape == (1, 4, size, size)
+        assert loaded_card == card
+        assert torch.equal(loaded(patch), logits)
+    folded = fold_batch_norms(copy.deepcopy(loaded))
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
+    with torch.inference_mode():
+        assert (folded(patch) - logits).abs().mean() < 1e-3 * logits.abs().mean()
+
+
+def test_simplenet_is_the_papers():
+    first, relu, pool, up, head = build_network("simplenet", None, 3, 4)
+    assert (first.weight.shape, first.stride) == ((32, 3, 5, 5), (1, 1))
+    assert isinstance(relu, nn.ReLU)
+    assert (pool.kernel_size, pool.stride) == (2, 2)
+    assert (type(up), up.weight.shape, up.stride) == (nn.ConvTranspose2d, (32, 32, 4, 4), (2, 2))
+    assert head.weight.shape == (4, 32, 1, 1)
+
+
+def test_segnet_mirrors_vgg16():
+    layers = [
+        module for module in build_network("segnet", None, 3, 3).modules() if isinstance(module, nn.Conv2d)
+    ]
+    encoder, decoder = layers[:13], layers[13:]
+    assert [layer.out_channels for layer in encoder] == [64] * 2 + [128] * 2 + [256] * 3 + [512] * 6
+    assert [(layer.out_channels, layer.in_channels) for layer in reversed(decoder)] == [
+        (layer.in_channels, layer.out_channels) for layer in encoder
+    ]
+
+
+@pytest.mark.parametrize("damage", ["truncated", "not a number", "other network"])
+def test_damaged_weights_are_refused(card, tmp_path, damage):
+    path, network = (
+        tmp_path / "model",
+        build_network("simplenet", None, 3, 4) if damage == "other network" else new_network(card),
+    )
+    if damage == "not a number":
+        next(network.parameters()).data[0] = torch.nan
+    save_model(path, network, card)
+    if damage == "truncated":
+        path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UserError, match="damaged"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_device_order(monkeypatch, cuda, mps, chosen):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert choose_device("auto").type == chosen
+    if not cuda:
+        with pytest.raises(UserError, match="no CUDA"):
+            choose_device("cuda")
