@@ -25,13 +25,15 @@ def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
             REPORT=results / f"{name}.html",
         ).results
         print(
-            f"{name}, {site_class}: {object_scores(scores)} (target: {target}); all detections: {_classes(found)}"
+            f"{name}, {site_class}: {object_scores(scores)} (target: {target}); all detections: "
+            f"{_classes(found)}"
         )
     mosaic, found = results / "lowland.vrt", results / "lowland.gpkg"
     gdal.BuildVRT(str(mosaic), sorted(map(str, (data / "lowland" / "test").glob("*.tif")))).Close()
     run = profile.run("detect", INPUT=mosaic, OUTPUT=found).results
     print(
-        f"lowland/test: {run['COUNT'] / run['SEARCHED_KM2']:.2f} candidates a km² in {run['SEARCHED_KM2']:.0f} km²: {_classes(found)}"
+        f"lowland/test: {run['COUNT'] / run['SEARCHED_KM2']:.2f} candidates a km² in "
+        f"{run['SEARCHED_KM2']:.0f} km²: {_classes(found)}"
     )
 
 

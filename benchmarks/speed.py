@@ -34,7 +34,8 @@ def speed_and_memory(profile: CleanProfile, data: Path, results: Path) -> None:
             mpx = rows * columns * _TILE**2 / 1e6
             print(
                 f"{mpx:.0f} Mpx from {cell:g} m cells: {run.seconds:.1f} s, {mpx / run.seconds:.2f} Mpx/s, "
-                f"{mpx / run.seconds / yardstick:.2f} yardsticks, peak memory {run.peak_bytes / 1e9:.2f} GB (target: under 1.5)"
+                f"{mpx / run.seconds / yardstick:.2f} yardsticks, peak memory {run.peak_bytes / 1e9:.2f} GB "
+                "(target: under 1.5)"
             )
 
 

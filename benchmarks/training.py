@@ -14,6 +14,8 @@ from .clean_profile import CleanProfile
 from .detection import object_scores
 from .speed import run_peer
 
+gdal.UseExceptions()
+
 _TABLE_MINUTES = 3
 
 
@@ -52,7 +54,8 @@ class _DataSet(ABC):
             gdal.Warp(on_test_cells, str(classes))
         score, detail = self.score(polygons, on_test_cells.ReadAsArray())
         print(
-            f"{self.name}, {' '.join(map(str, options.values())) or 'default settings'}, {run.seconds:.0f} s: {detail}"
+            f"{self.name}, {' '.join(map(str, options.values())) or 'default settings'}, {run.seconds:.0f} "
+            f"s: {detail}"
         )
         return score
 
@@ -128,7 +131,8 @@ def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None
         plain, share = data_set.plain_loop(), 0.2
         reached = data_set.ours(share * data_set.minutes) >= plain
         print(
-            f"{data_set.name}: the plain loop's score is {'' if reached else 'NOT '}reached in {share:.0%} of its time (target: 50%)"
+            f"{data_set.name}: the plain loop's score is {'' if reached else 'NOT '}reached in {share:.0%} "
+            "of its time (target: 50%)"
         )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from osgeo import gdal
-from qgis.core import (
+from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -118,5 +118,6 @@ def _one_line_errors() -> Iterator[None]:
     except (OSError, RuntimeError, sqlite3.Error) as error:
         # GDAL reports every failure as a RuntimeError.
         raise QgsProcessingException(
-            f"The job failed: {' '.join(str(error).split())}. Check that the disk has room and that no other program has the files open."
+            f"The job failed: {' '.join(str(error).split())}. Check that the disk has room and that no "
+            "other program has the files open."
         ) from None

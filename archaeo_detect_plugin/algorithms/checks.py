@@ -36,7 +36,10 @@ def first_problem(
 
 def _what_fits(definition: QgsProcessingParameterDefinition) -> str:
     if isinstance(definition, QgsProcessingParameterNumber):
-        return f"Give a number from {definition.minimum():g} to {definition.maximum():g}, with a point for decimals."
+        return (
+            f"Give a number from {definition.minimum():g} to {definition.maximum():g}, with a point for "
+            "decimals."
+        )
     if definition.type() in _LAYERS:
         kind = "vector layer or table" if definition.type() == "source" else "raster"
         return f"Give a {kind} that QGIS can open: check the path, and that the file is whole."

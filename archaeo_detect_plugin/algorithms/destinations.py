@@ -7,7 +7,6 @@ from qgis.core import (
     QgsDataSourceUri,
     QgsProcessing,
     QgsProcessingContext,
-    QgsProcessingDestinationParameter,
     QgsProcessingOutputLayerDefinition,
     QgsProperty,
     QgsProviderRegistry,
@@ -27,9 +26,7 @@ class Destination(NamedTuple):
     layer: str = ""
 
 
-def parse_destination(
-    definition: QgsProcessingDestinationParameter, value: Any, context: QgsProcessingContext
-) -> Destination | None:
+def parse_destination(definition: Any, value: Any, context: QgsProcessingContext) -> Destination | None:
     """None if the output is not wanted."""
     appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
     if isinstance(value, QgsProcessingOutputLayerDefinition):

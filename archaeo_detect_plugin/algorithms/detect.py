@@ -45,14 +45,14 @@ class Detect(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Choose a LiDAR terrain model (DTM) and press Run. The bundled model finds barrows, charcoal kilns "
-            "and bomb craters. It needs bare-earth heights, not a hillshade, in cells of 1 m or finer "
-            "(2 m at a pinch). For imagery or other kinds of site, choose a model of your own.\n"
-            "Each polygon has a class, a confidence from 0 to 1, an area, a diameter and, on a DTM, its height "
-            "above or depth below the ground around. The most confident come first.\n"
+            "Choose a LiDAR terrain model (DTM) and press Run. The bundled model finds barrows, charcoal "
+            "kilns and bomb craters. It needs bare-earth heights, not a hillshade, in cells of 1 m or "
+            "finer (2 m at a pinch). For imagery or other kinds of site, choose a model of your own.\n"
+            "Each polygon has a class, a confidence from 0 to 1, an area, a diameter and, on a DTM, its "
+            "height above or depth below the ground around. The most confident come first.\n"
             "Detections are candidates: look at each on a hillshade before you go into the field. "
-            "A lower threshold misses fewer sites and gives more false alarms. The bundled model learned from "
-            "simulated sites, and its kilns have not been tested on real ones.\n"
+            "A lower threshold misses fewer sites and gives more false alarms. The bundled model learned "
+            "from simulated sites, and its kilns have not been tested on real ones.\n"
             "Everything runs on this computer."
         )
 
@@ -60,7 +60,8 @@ class Detect(Algorithm):
         for parameter in (
             explained(
                 QgsProcessingParameterRasterLayer("INPUT", self.tr("Terrain model or image")),
-                "Heights for a terrain model such as the bundled one; otherwise imagery like the model's own.",
+                "Heights for a terrain model such as the bundled one; otherwise imagery like the model's "
+                "own.",
             ),
             explained(
                 model_file("MODEL", self.tr("Model (empty for the bundled one)")),

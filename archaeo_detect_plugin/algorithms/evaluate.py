@@ -67,12 +67,12 @@ class Evaluate(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Marks each object as known (detected and in the inventory), new (detected only) or missed (in the "
-            "inventory only), and reports precision, recall and F1 with their intervals.\n"
-            "Matching is one to one. A detection hits a point or line when its centre lies within the tolerance, and a "
-            "polygon when its centre lies in the polygon's bounding box.\n"
-            "Give the surveyed area if the inventory reaches beyond the ground that you searched, or those sites count "
-            "as missed. Without a class field, any detection can hit any known object.\n"
+            "Marks each object as known (detected and in the inventory), new (detected only) or missed (in "
+            "the inventory only), and reports precision, recall and F1 with their intervals.\n"
+            "Matching is one to one. A detection hits a point or line when its centre lies within the "
+            "tolerance, and a polygon when its centre lies in the polygon's bounding box.\n"
+            "Give the surveyed area if the inventory reaches beyond the ground that you searched, or those "
+            "sites count as missed. Without a class field, any detection can hit any known object.\n"
             "For a score to publish, use ground that the model was not trained on."
         )
 
@@ -128,7 +128,8 @@ class Evaluate(Algorithm):
             kept = found.of_class(found_class, only)
             if found.features and not kept.features:
                 self.notes.append(
-                    f"No detection has the class “{only}”. They have: {listed(sorted({tidy_class(name) for name in found.column(found_class)}))}."
+                    f"No detection has the class “{only}”. They have: "
+                    f"{listed(sorted({tidy_class(name) for name in found.column(found_class)}))}."
                 )
             found, known = kept, known.of_class(known_class, only, "ignore") if known_class else known
         self.notes += found.notes + known.notes
@@ -176,7 +177,8 @@ class Evaluate(Algorithm):
         for name, tally in result.tallies.items():
             progress.info(
                 f"{name}: {tally.hits} known, {tally.unmatched} new, {tally.missed} missed; "
-                f"precision {score(tally.precision)}, recall {score(tally.recall)}, F1 {score(tally.f1, tally.f1_interval)}."
+                f"precision {score(tally.precision)}, recall {score(tally.recall)}, F1 "
+                f"{score(tally.f1, tally.f1_interval)}."
             )
         total = result.total
         return {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from qgis.core import (
+from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
@@ -92,7 +92,8 @@ class Features:
                     geometry.transform(transform)
             except QgsCsException as error:
                 raise UserError(
-                    f"{self.labels[index]} of {self.name} has coordinates that do not fit its CRS. Set the right CRS on the layer."
+                    f"{self.labels[index]} of {self.name} has coordinates that do not fit its CRS. Set the "
+                    "right CRS on the layer."
                 ) from error
             records.append(
                 Record(
@@ -122,7 +123,8 @@ def read_features(values: Values, parameter: str) -> Features:
     name = source.sourceName() or parameter
     if source.featureCount() > _MOST_FEATURES:
         raise UserError(
-            f"{name} has more than {_MOST_FEATURES:,} features. Select those in your area, and use the selection only."
+            f"{name} has more than {_MOST_FEATURES:,} features. Select those in your area, and use the "
+            "selection only."
         )
     # Invalid shapes are repaired later, so QGIS must not stop at them or skip them.
     features = list(
@@ -170,12 +172,12 @@ def _from_table(name: str, source: QgsProcessingFeatureSource, rows: list[QgsFea
         features.append(feature)
     crs = QgsCoordinateReferenceSystem("EPSG:4326") if table.in_degrees else source.sourceCrs()
     notes = [
-        f"{name} is a table; its coordinates are taken to be {'in WGS 84' if table.in_degrees else 'in the CRS of the other input'}."
+        f"{name} is a table; its coordinates are taken to be "
+        f"{'in WGS 84' if table.in_degrees else 'in the CRS of the other input'}."
     ]
     if table.unplaced:
-        notes.append(
-            f"{name}: left out for having no coordinates: {listed([f'row {number}' for number in table.unplaced])}."
-        )
+        unplaced = listed([f"row {number}" for number in table.unplaced])
+        notes.append(f"{name}: left out for having no coordinates: {unplaced}.")
     return Features(name, fields, crs, features, [f"row {row[0]}" for row in table.rows], notes)
 
 

@@ -27,10 +27,11 @@ class InstallEngine(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Press Run once, before the first detection. This downloads PyTorch and a few other Python packages "
-            "into your QGIS profile, and checks that they work. It needs no administrator rights, and leaves "
-            "QGIS's own packages alone.\n"
-            "Allow 2 GB of disk space, or 8 GB with support for an NVIDIA graphics card. QGIS's proxy settings are used.\n"
+            "Press Run once, before the first detection. This downloads PyTorch and a few other Python "
+            "packages into your QGIS profile, and checks that they work. It needs no administrator rights, "
+            "and leaves QGIS's own packages alone.\n"
+            "Allow 2 GB of disk space, or 8 GB with support for an NVIDIA graphics card. QGIS's proxy "
+            "settings are used.\n"
             "You can cancel and run it again. An engine that works is replaced only by another that works."
         )
 
@@ -57,6 +58,7 @@ class InstallEngine(Algorithm):
         python = install_engine(self._settings, progress)
         if self._chosen:
             progress.warn(
-                f"{self._chosen.origin} names another Python, {self._chosen.path}. Clear it to use this engine."
+                f"{self._chosen.origin} names another Python, {self._chosen.path}. Clear it to use this "
+                "engine."
             )
         return {"PYTHON": str(python)}

@@ -89,7 +89,8 @@ class Outputs:
                 clash = next((what for other, what in taken if _same_file(path, other)), None)
             if clash:
                 raise UserError(
-                    f"{output.name} would replace {clash}: {path} {output.destination.layer}. Choose another name."
+                    f"{output.name} would replace {clash}: {path} {output.destination.layer}. Choose "
+                    "another name."
                 )
             taken.append((path, output.name))
 
@@ -167,7 +168,9 @@ class Outputs:
                 if not self._joins_database(output):
                     _move_into_place(draft, path)
                     continue
-                layer = output.destination.layer or free_layer_name(path, output.fields, self._input_layers(path))
+                layer = output.destination.layer or free_layer_name(
+                    path, output.fields, self._input_layers(path)
+                )
                 put_layer(draft, path, layer)
                 if sum(fields is not None for fields in tables(path).values()) > 1:
                     output.result += f"|layername={layer}"
@@ -240,8 +243,8 @@ def _move_into_place(draft: Path, path: Path) -> None:
     """The main file goes first: if another program holds it, nothing has changed yet."""
     companions = [file for file in draft.parent.iterdir() if file != draft]
     if draft.exists():
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
         draft.replace(path)
     for suffix in _STALE_AFTER:
         path.with_name(path.name + suffix).unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from qgis.core import (
+from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCsException,
@@ -92,7 +92,10 @@ def report_parameter() -> QgsProcessingParameterFileDestination:
 
 
 def device_parameter() -> QgsProcessingParameterDefinition:
-    text = "auto takes an NVIDIA (cuda) or Apple (mps) graphics processor if there is one, and otherwise the CPU."
+    text = (
+        "auto takes an NVIDIA (cuda) or Apple (mps) graphics processor if there is one, and otherwise the "
+        "CPU."
+    )
     return choice("DEVICE", "Device", ("auto", "cpu", "cuda", "mps"), text, advanced=True)
 
 

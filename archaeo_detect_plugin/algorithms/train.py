@@ -62,13 +62,17 @@ class Train(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Choose one or more rasters (terrain models or imagery), your labels and the field that holds their class, "
-            "and press Run. Points and lines also need a radius. Use the model in “Detect sites”.\n"
-            "Ground without a label counts as background, so label every site that you can see, or give the surveyed "
-            "area. Labels of the class “ignore” leave ground out, and “background” marks look-alikes.\n"
-            "Some ground is held out to check the model and to choose its threshold. The report shows how it did there.\n"
+            "Choose one or more rasters (terrain models or imagery), your labels and the field that holds "
+            "their class, and press Run. Points and lines also need a radius. Use the model in “Detect "
+            "sites”.\n"
+            "Ground without a label counts as background, so label every site that you can see, or give "
+            "the surveyed area. Labels of the class “ignore” leave ground out, and “background” marks "
+            "look-alikes.\n"
+            "Some ground is held out to check the model and to choose its threshold. The report shows how "
+            "it did there.\n"
             "With few labels on a terrain model, start from the bundled model (an advanced parameter).\n"
-            "If you cancel, the log says where the best weights so far are. A model file holds no site locations."
+            "If you cancel, the log says where the best weights so far are. A model file holds no site "
+            "locations."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
@@ -129,7 +133,8 @@ class Train(Algorithm):
                     0.01,
                     100_000,
                 ),
-                f"Training is planned to end by then. With neither this nor EPOCHS, the default recipe takes {DEFAULT_MINUTES} minutes.",
+                "Training is planned to end by then. With neither this nor EPOCHS, the default recipe "
+                f"takes {DEFAULT_MINUTES} minutes.",
             ),
         ]
 
@@ -215,8 +220,9 @@ class Train(Algorithm):
         return [explained(parameter, parameter.help(), advanced=True) for parameter in parameters]
 
     def read(self, values: Values, outputs: Outputs) -> None:
-        layers = self.parameterAsLayerList(values.parameters, "INPUT", values.context)
-        if not layers or not all(isinstance(layer, QgsRasterLayer) for layer in layers):
+        given = self.parameterAsLayerList(values.parameters, "INPUT", values.context)
+        layers = [layer for layer in given if isinstance(layer, QgsRasterLayer)]
+        if not layers or len(layers) < len(given):
             raise UserError("INPUT must be one or more rasters.")
         labels, surveyed = read_features(values, "LABELS"), read_surveyed(values)
         self.notes += labels.notes

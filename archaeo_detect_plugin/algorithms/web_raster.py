@@ -64,7 +64,7 @@ class WebRaster:
         picture = provider.dataType(1) in _PICTURES
         bands = 3 if picture else provider.bandCount()
         progress.info(f"Fetching {whole.width} × {whole.height} cells of {self._name}.")
-        unseen = 0
+        unseen = 0.0
         try:
             with closing(
                 GeoTiff(path, self._grid, whole, parse_crs(self._crs), bands, gdal.GDT_Float32, np.nan)
@@ -78,7 +78,7 @@ class WebRaster:
                         values = np.stack(
                             [_numbers(self._block(band + 1, window, progress)) for band in range(bands)]
                         )
-                    unseen += np.count_nonzero(
+                    unseen += np.sum(
                         np.isnan(values[0][window.clipped(whole.grown(-_MARGIN_CELLS)).within(window)])
                     )
                     file.write(values, window)
@@ -87,7 +87,8 @@ class WebRaster:
         share = unseen / whole.grown(-_MARGIN_CELLS).cells
         if share == 1:
             raise UserError(
-                f"{self._name} gave only blank tiles for the area. Check the connection, the area and the cell size."
+                f"{self._name} gave only blank tiles for the area. Check the connection, the area and the "
+                "cell size."
             )
         if share:
             progress.warn(
@@ -104,7 +105,8 @@ class WebRaster:
         progress.check()
         if not block.isValid() or block.isEmpty():
             raise UserError(
-                f"{self._name} did not answer: {' '.join(feedback.errors())} Check the connection and run again."
+                f"{self._name} did not answer: {' '.join(feedback.errors())} Check the connection and run "
+                "again."
             )
         return block
 
@@ -117,4 +119,4 @@ def _colours(block: QgsRasterBlock) -> np.ndarray:
 
 
 def _numbers(block: QgsRasterBlock) -> np.ndarray:
-    return np.ma.filled(block.as_numpy(use_masking=True).astype(np.float32), np.nan)
+    return np.ma.filled(block.as_numpy(use_masking=True).astype(np.float32), np.nan)  # type: ignore[attr-defined]

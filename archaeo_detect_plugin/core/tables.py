@@ -39,8 +39,8 @@ def read_table(rows: Sequence[Sequence[object]], name: str) -> Table:
             if x is not None and y is not None:
                 return _placed(header, rows, start + 1, x, y, easts is _LONGITUDE, name)
     raise UserError(
-        f"{name} has no shapes, and no columns named x and y, easting and northing, or longitude and latitude. "
-        "Rename its columns, or add it to QGIS as a delimited text layer first."
+        f"{name} has no shapes, and no columns named x and y, easting and northing, or longitude and "
+        "latitude. Rename its columns, or add it to QGIS as a delimited text layer first."
     )
 
 
@@ -62,7 +62,10 @@ def _placed(
         if not cells[x] and not cells[y]:
             table.unplaced.append(number)
             continue
-        east, north = (parse_number(row[column], f"{name}, row {number}, column {header[column]}", mark) for column in (x, y))
+        east, north = (
+            parse_number(row[column], f"{name}, row {number}, column {header[column]}", mark)
+            for column in (x, y)
+        )
         table.rows.append((number, east, north, list(row)))
     return table
 
@@ -89,7 +92,8 @@ def parse_number(value: object, where: str, mark: str = "any") -> float:
         lone = separator in ".," and text.count(separator) == 1 and not grouped["fraction"]
         if lone and not mark:
             raise UserError(
-                f"{where}: “{text}” may have thousands or decimals. Save the numbers without thousands separators, and with other than three decimals."
+                f"{where}: “{text}” may have thousands or decimals. Save the numbers without thousands "
+                "separators, and with other than three decimals."
             )
         if not (lone and mark in (separator, "any")):
             text = text.replace(separator, "")

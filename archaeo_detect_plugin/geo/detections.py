@@ -57,7 +57,10 @@ class DetectionStore:
         return dict(self._database.execute("SELECT class_index, COUNT(*) FROM found GROUP BY class_index"))
 
     def best_first(self) -> Iterator[Detection]:
-        query = "SELECT wkb, class_index, confidence, area, relief FROM found ORDER BY confidence DESC, north DESC, west"
+        query = (
+            "SELECT wkb, class_index, confidence, area, relief FROM found ORDER BY confidence DESC, north "
+            "DESC, west"
+        )
         with closing(self._database.execute(query)) as rows:
             yield from map(Detection._make, rows)
 

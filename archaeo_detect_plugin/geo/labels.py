@@ -33,7 +33,8 @@ def on_grid(records: Sequence[Record], grid: Grid, cell_size_m: float) -> list[L
     options = osr.CoordinateTransformationOptions()
     x_scale, y_scale = 1 / grid.cell_width, 1 / grid.cell_height
     options.SetOperation(
-        f"+proj=affine +s11={x_scale!r} +s22={y_scale!r} +xoff={-grid.west * x_scale!r} +yoff={-grid.north * y_scale!r}"
+        f"+proj=affine +s11={x_scale!r} +s22={y_scale!r} +xoff={-grid.west * x_scale!r} "
+        f"+yoff={-grid.north * y_scale!r}"
     )
     to_cells = osr.CoordinateTransformation(None, None, options)
     labels = []

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from osgeo import gdal, gdal_array, ogr
 
 from ..core.grid import Grid, Window
@@ -26,7 +27,7 @@ def trace(pieces: np.ndarray, window: Window) -> Iterator[tuple[int, ogr.Geometr
                 yield feature.GetField(0), feature.GetGeometryRef().Clone()
 
 
-def _runs(occupied: np.ndarray) -> list[list[int]]:
+def _runs(occupied: ArrayLike) -> list[list[int]]:
     return np.flatnonzero(np.diff(occupied, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 

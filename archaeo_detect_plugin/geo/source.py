@@ -113,7 +113,8 @@ class Source:
                 self.dataset.FlushCache()
         except RuntimeError as error:
             raise UserError(
-                f"Part of {self.name} cannot be read, so it may be damaged or incomplete. Copy or download it again. ({error})"
+                f"Part of {self.name} cannot be read, so it may be damaged or incomplete. Copy or download "
+                f"it again. ({error})"
             ) from error
         return values
 

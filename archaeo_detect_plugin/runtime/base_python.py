@@ -12,7 +12,10 @@ from .environment import python_command
 from .locate import python_in, qgis_python
 
 _VERSIONS = ("3.12", "3.11", "3.13", "3.14", "3.10")
-_FIT = "import ensurepip, ssl, sys; sys.exit(not ((3, 10) <= sys.version_info < (3, 15) and sys.maxsize > 2**32))"
+_FIT = (
+    "import ensurepip, ssl, sys; sys.exit(not ((3, 10) <= sys.version_info < (3, 15) and sys.maxsize > "
+    "2**32))"
+)
 _GET_PYTHON = (
     "Install Python 3.12 from python.org (on Debian and Ubuntu, the package python3-venv) and run again."
 )

@@ -31,7 +31,11 @@ class Engine:
         pipe = subprocess.PIPE
         try:
             self._process = start(
-                python_command(python, str(_LAUNCHER)), {**_PATIENT_THREADS, **(variables or {})}, stdin=pipe, stdout=pipe, stderr=pipe
+                python_command(python, str(_LAUNCHER)),
+                {**_PATIENT_THREADS, **(variables or {})},
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
             )
         except OSError as error:
             raise UserError(f"Cannot start the engine's Python, {python}: {error.strerror}.") from error

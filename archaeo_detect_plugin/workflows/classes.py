@@ -24,7 +24,8 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
     unnamed = [record.label for record in records if not record.class_name]
     if unnamed and len(unnamed) == len(records):
         raise UserError(
-            f"No label has a class ({listed(unnamed)}). Fill in the class field, choose another, or leave it out."
+            f"No label has a class ({listed(unnamed)}). Fill in the class field, choose another, or leave "
+            "it out."
         )
     if unnamed and progress:
         progress.warn(f"These labels have no class, and their ground is ignored: {listed(unnamed)}.")
@@ -42,11 +43,13 @@ def plan_classes(
             by_class[label.key].append(label)
     if not by_class:
         raise UserError(
-            "No labelled site lies over the raster. Check that the labels show on it in QGIS, and the CRS of both."
+            "No labelled site lies over the raster. Check that the labels show on it in QGIS, and the CRS "
+            "of both."
         )
     if len(by_class) > MAX_CLASSES:
         raise UserError(
-            f"The class field has {len(by_class)} values, and the limit is {MAX_CLASSES}. Choose the field that holds the kind of site."
+            f"The class field has {len(by_class)} values, and the limit is {MAX_CLASSES}. Choose the field "
+            "that holds the kind of site."
         )
     names = spellings(label.record.class_name for members in by_class.values() for label in members)
     known = {class_key(entry.name): entry for entry in earlier}
@@ -69,8 +72,8 @@ def plan_classes(
     sites = [label for members in by_class.values() for label in members]
     if len(sites) == 1 and classes[0].compact:
         raise UserError(
-            f"Only one labelled site lies over the raster ({sites[0].record.label}). Training needs some to learn from "
-            "and others to check against: label thirty or more if you can."
+            f"Only one labelled site lies over the raster ({sites[0].record.label}). Training needs some to "
+            "learn from and others to check against: label thirty or more if you can."
         )
     return tuple(classes)
 
@@ -87,7 +90,8 @@ def _check_radii(labels: Sequence[Label], cell_size_m: float) -> None:
     thin = [label.record for label in labels if label.shape.GetDimension() < 2]
     if missing := [record.label for record in thin if not record.radius_m]:
         raise UserError(
-            f"Points and lines need a radius in metres, and these have none: {listed(missing)}. Set RADIUS, or fill in the radius field."
+            f"Points and lines need a radius in metres, and these have none: {listed(missing)}. Set RADIUS, "
+            "or fill in the radius field."
         )
     if wild := [
         record.label for record in thin if not 0 < (record.radius_m or 0) <= _MOST_RADIUS_CELLS * cell_size_m

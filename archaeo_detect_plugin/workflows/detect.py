@@ -112,7 +112,8 @@ class _Search:
             )
         if window.cells > _MOST_CELLS:
             raise UserError(
-                f"{name} covers more than {_MOST_CELLS:,} of the model's cells. Check its CRS, or set an area."
+                f"{name} covers more than {_MOST_CELLS:,} of the model's cells. Check its CRS, or set an "
+                "area."
             )
         return window
 
@@ -120,7 +121,8 @@ class _Search:
         """Returns the square kilometres searched."""
         settings, card, source = self._settings, self._card, self._reader.source
         self._progress.info(
-            f"Searching {source.name} in cells of {card.cell_size_m:.3g} m, with the threshold {self._threshold:g}."
+            f"Searching {source.name} in cells of {card.cell_size_m:.3g} m, with the threshold "
+            f"{self._threshold:g}."
         )
         with ExitStack() as stack:
             layout = self._grid, self._area, source.crs, card.classes
@@ -147,7 +149,8 @@ class _Search:
             if not searched_m2:
                 where = "" if settings.area is None else " in the area"
                 raise UserError(
-                    f"{source.name} has no data{where}, so nothing was searched. Choose ground that it covers."
+                    f"{source.name} has no data{where}, so nothing was searched. Choose ground that it "
+                    "covers."
                 )
             if self._least == self._most:
                 self._progress.warn(

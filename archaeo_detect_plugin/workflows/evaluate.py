@@ -1,6 +1,6 @@
 """Scoring detections against an inventory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -149,7 +149,8 @@ class _Evaluator:
     def _refuse_the_meaningless(self, names: dict[str, str]) -> None:
         if not self._known:
             raise UserError(
-                "The inventory holds no object with a shape and a class. Check the layer, its selection and the class field."
+                "The inventory holds no object with a shape and a class. Check the layer, its selection "
+                "and the class field."
             )
         found, known = ({entry.key for entry in entries} for entries in (self._found, self._known))
         if found and not found & known:
@@ -194,7 +195,7 @@ class _Evaluator:
             return entry.original
         return self._plane.from_metres(entry.shape.Buffer(self._comparison.tolerance_m, 8))
 
-    def _is_surveyed(self, place: Sequence[float]) -> bool:
+    def _is_surveyed(self, place: Iterable[float]) -> bool:
         return self._in_survey is None or bool(self._in_survey.Intersects(point(*place)))
 
     def _curve(self, outcomes: Sequence[Outcome]) -> Curve:

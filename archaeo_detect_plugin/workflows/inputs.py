@@ -24,8 +24,9 @@ def reader_for_model(
         conversion = brightness_conversion(source, recipe)
     else:
         raise UserError(
-            f"The model needs imagery with {recipe.bands} band(s), and {source.name} has {source.band_count}. "
-            "Choose a raster like the model's training imagery, or pick its bands with “Rearrange bands”."
+            f"The model needs imagery with {recipe.bands} band(s), and {source.name} has "
+            f"{source.band_count}. Choose a raster like the model's training imagery, or pick its bands "
+            "with “Rearrange bands”."
         )
     if conversion.factor != 1:
         progress.info(

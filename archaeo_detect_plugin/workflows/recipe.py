@@ -25,11 +25,13 @@ def input_recipe(sources: Sequence[Source], kind: str, progress: Progress) -> In
     first = sources[0]
     if other := next((source for source in sources if source.band_count != first.band_count), None):
         raise UserError(
-            f"{first.name} has {first.band_count} band(s) and {other.name} has {other.band_count}. Train on rasters with the same bands."
+            f"{first.name} has {first.band_count} band(s) and {other.name} has {other.band_count}. Train on "
+            "rasters with the same bands."
         )
     if first.band_count > MAX_BANDS:
         raise UserError(
-            f"{first.name} has {first.band_count} bands, and the limit is {MAX_BANDS}. Pick some with “Rearrange bands”."
+            f"{first.name} has {first.band_count} bands, and the limit is {MAX_BANDS}. Pick some with "
+            "“Rearrange bands”."
         )
     recipe = _statistics([first.sample], full_scale(first))
     return _statistics(
@@ -50,7 +52,8 @@ def _guess_kind(sources: Sequence[Source]) -> str:
     if pictures:
         terrain = next(source for source in sources if source not in pictures)
         raise UserError(
-            f"{pictures[0].name} looks like imagery and {terrain.name} like terrain. Train on one kind, or set INPUT_KIND."
+            f"{pictures[0].name} looks like imagery and {terrain.name} like terrain. Train on one kind, or "
+            "set INPUT_KIND."
         )
     for source in sources:
         try:

@@ -136,7 +136,8 @@ def _network(settings: TrainSettings, start: ModelCard | None, progress: Progres
     if start is None:
         if settings.plan.imagenet and asked[1] in (None, "slim"):
             raise UserError(
-                "ImageNet weights exist only for DeepLabv3+ with a ResNet encoder. Set ENCODER to resnet18, or do without them."
+                "ImageNet weights exist only for DeepLabv3+ with a ResNet encoder. Set ENCODER to "
+                "resnet18, or do without them."
             )
         return asked
     if settings.plan.imagenet:
@@ -145,7 +146,8 @@ def _network(settings: TrainSettings, start: ModelCard | None, progress: Progres
     name = " ".join(filter(None, own))
     if asked not in (own, (TrainSettings.architecture, TrainSettings.encoder)):
         raise UserError(
-            f"The model to start from is a {name}. Leave ARCHITECTURE and ENCODER at their defaults, or start from another."
+            f"The model to start from is a {name}. Leave ARCHITECTURE and ENCODER at their defaults, or "
+            "start from another."
         )
     progress.info(f"Fine-tuning a {name}. The new model has only the classes in your labels.")
     return own
@@ -171,11 +173,13 @@ def _store_ground(
     for site_class, cells in zip(card.classes, totals[1:], strict=True):
         if not cells:
             raise UserError(
-                f"The labels of {site_class.name} cover no cell with data: they lie on nodata, or are smaller than a cell. Correct or remove them."
+                f"The labels of {site_class.name} cover no cell with data: they lie on nodata, or are "
+                "smaller than a cell. Correct or remove them."
             )
     if not totals[BACKGROUND] and len(card.classes) == 1:
         raise UserError(
-            "There is no background to learn from. Check that the surveyed area covers ground around the labels."
+            "There is no background to learn from. Check that the surveyed area covers ground around the "
+            "labels."
         )
     ground = Ground(store, amounts, _split(card, amounts, side, seed))
     for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
@@ -193,6 +197,6 @@ def _split(card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, seed:
         if any(amounts[tile][1:].any() for tile in amounts.keys() - set(split.training)):
             return split
     raise UserError(
-        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be held out to check the model. "
-        "Add labels from other parts of the raster."
+        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be held out to check "
+        "the model. Add labels from other parts of the raster."
     )

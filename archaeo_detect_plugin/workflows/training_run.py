@@ -91,4 +91,5 @@ def _epoch_line(record: dict[str, Any]) -> str:
     parts += [
         f"{name} F1 {entry['f1']:.3f}" for name, entry in scores["objects"].items() if entry["f1"] is not None
     ]
-    return f"Epoch {record['epoch']}: {', '.join(parts)}; {timedelta(seconds=round(record['seconds_left']))} left."
+    left = timedelta(seconds=round(record["seconds_left"]))
+    return f"Epoch {record['epoch']}: {', '.join(parts)}; {left} left."

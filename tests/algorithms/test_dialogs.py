@@ -83,7 +83,9 @@ def test_a_batch_goes_on_past_a_bad_row(provider, project, qgis_iface, dtm, squa
     panel.checkLoadLayersOnCompletion.setChecked(True)
     panel.addRow(len(rasters) - panel.batchRowCount())
     for row, raster in enumerate(rasters):
-        panel.wrappers[row][panel.parameter_to_column["INPUT"]].setParameterValue(str(raster), dialog.processingContext())
+        panel.wrappers[row][panel.parameter_to_column["INPUT"]].setParameterValue(
+            str(raster), dialog.processingContext()
+        )
         panel.tblParameters.cellWidget(row + 1, panel.parameter_to_column["OUTPUT"]).setValue(
             str(tmp_path / f"{row}.gpkg")
         )

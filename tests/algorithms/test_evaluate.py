@@ -107,7 +107,8 @@ def test_no_detections_is_a_score_of_zero(evaluate):
     "text",
     [
         "x,y,kind\n500100.5,6649900,barrow\n500300,6649900,kiln\n",
-        "\ufeffSites;;\r\n;;\r\nEasting;Northing;Kind\r\n500100,5;6649900,0;Barrow \r\n;;\r\n500300;6649900;KILN\r\n",
+        "\ufeffSites;;\r\n;;\r\nEasting;Northing;Kind\r\n500100,5;6649900,0;Barrow "
+        "\r\n;;\r\n500300;6649900;KILN\r\n",
         'x,y,kind\n"500,100.50","6,649,900.00",barrow\n"500,300.00","6,649,900.00",kiln\n',
     ],
 )

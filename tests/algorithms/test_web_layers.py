@@ -14,10 +14,14 @@ from tests.support import read_layer
 WORLD = 20037508.342789244
 TILE = 2 * WORLD / 2**18  # about 153 m
 AREA = f"0,{3 * TILE},0,{TILE} [EPSG:3857]"
-CAPABILITIES = """<WMT_MS_Capabilities version="1.1.1" xmlns:xlink="http://www.w3.org/1999/xlink"><Service><Name>OGC:WMS</Name></Service>
-<Capability><Request><GetMap><Format>image/png</Format><DCPType><HTTP><Get><OnlineResource xlink:href="{url}/wms?"/></Get></HTTP></DCPType>
-</GetMap></Request><Layer><Name>photo</Name><Title>photo</Title><SRS>EPSG:3857</SRS><LatLonBoundingBox minx="-1" miny="-1" maxx="1" maxy="1"/>
-<BoundingBox SRS="EPSG:3857" minx="-100000" miny="-100000" maxx="100000" maxy="100000"/></Layer></Capability></WMT_MS_Capabilities>"""
+CAPABILITIES = """<WMT_MS_Capabilities version="1.1.1" xmlns:xlink="http://www.w3.org/1999/xlink">
+<Service><Name>OGC:WMS</Name></Service>
+<Capability><Request><GetMap><Format>image/png</Format>
+<DCPType><HTTP><Get><OnlineResource xlink:href="{url}/wms?"/></Get></HTTP></DCPType>
+</GetMap></Request><Layer><Name>photo</Name><Title>photo</Title><SRS>EPSG:3857</SRS>
+<LatLonBoundingBox minx="-1" miny="-1" maxx="1" maxy="1"/>
+<BoundingBox SRS="EPSG:3857" minx="-100000" miny="-100000" maxx="100000" maxy="100000"/>
+</Layer></Capability></WMT_MS_Capabilities>"""
 
 
 def picture(west, south, east, north, width, height):

@@ -67,7 +67,7 @@ def test_a_python_without_torch_gets_one_line_of_advice():
     ("printed", "remedy"),
     [
         (
-            'OSError: [WinError 1114] A dynamic link library (DLL) initialization routine failed. Error loading "c10.dll"',
+            'OSError: [WinError 1114] DLL initialization routine failed. Error loading "c10.dll"',
             "Visual C++",
         ),
         ("ERROR: No matching distribution found for torch", "no wheel for this computer"),

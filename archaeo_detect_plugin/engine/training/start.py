@@ -48,7 +48,10 @@ def _load_imagenet(encoder: nn.Module, card: ModelCard, folder: str) -> None:
     from timm.models import adapt_input_conv
 
     repository = f"timm/{card.encoder}.a1_in1k"
-    offline = f"Download model.safetensors from huggingface.co/{repository}, and give its folder as IMAGENET_FOLDER."
+    offline = (
+        f"Download model.safetensors from huggingface.co/{repository}, and give its folder as "
+        "IMAGENET_FOLDER."
+    )
     path = Path(folder, "model.safetensors") if folder else _download(repository, offline)
     try:
         weights = {name: tensor for name, tensor in load_file(path).items() if not name.startswith("fc.")}

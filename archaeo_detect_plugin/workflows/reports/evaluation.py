@@ -51,7 +51,10 @@ def _overlap(result: Evaluation) -> list[Html]:
     if not result.iou:
         return []
     rows = [*((name, score(value)) for name, value in result.iou.items()), ("Mean", score(result.mean_iou))]
-    note = "Shared area over joint area, which is pixel IoU for outlines that follow pixels. Background needs a surveyed area."
+    note = (
+        "Shared area over joint area, which is pixel IoU for outlines that follow pixels. Background needs "
+        "a surveyed area."
+    )
     return [tag("h2", "Pixel IoU"), table(["Class", "IoU"], rows), tag("p", note)]
 
 
@@ -85,8 +88,9 @@ def _curve(result: Evaluation) -> list[Html]:
         tag(
             "p",
             tag("b", f"Suggested threshold: {threshold:g}"),
-            f", which gives precision {score(best.precision)}, recall {score(best.recall)} and F1 {score(best.f1)} here. "
-            "A threshold chosen on this ground flatters its own score: use it elsewhere, and publish the table above. "
-            "To see lower thresholds, detect again with a lower one.",
+            f", which gives precision {score(best.precision)}, recall {score(best.recall)} and F1 "
+            f"{score(best.f1)} here. A threshold chosen on this ground flatters its own score: use it "
+            "elsewhere, and publish the table above. To see lower thresholds, detect again with a lower "
+            "one.",
         ),
     ]

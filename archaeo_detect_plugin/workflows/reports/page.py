@@ -5,7 +5,8 @@ from html import escape
 from pathlib import Path
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 62em; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff }
+body { max-width: 62em; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #ddd }
 table { border-collapse: collapse; margin: 1em 0 }
 th, td { padding: .25em .8em; border-bottom: 1px solid #e4e4e4; text-align: left }
@@ -40,7 +41,8 @@ def score(value: float | None, interval: tuple[float, float] | None = None) -> s
 def write_page(path: Path, title: str, *body: Html) -> None:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = Html(
-        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}"><style>{_STYLE}</style>'
+        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
+        f"<style>{_STYLE}</style>"
     )
     page = tag(
         "html", tag("head", head, tag("title", title)), tag("body", tag("h1", title), *body), lang="en"

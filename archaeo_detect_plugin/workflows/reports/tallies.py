@@ -32,5 +32,8 @@ def tally_table(tallies: Mapping[str, Tally], area_km2: float | None) -> Html:
         "Recall",
         "F1",
     ]
-    note = "In brackets: 95% Wilson intervals, which treat objects as independent. Sites that cluster make the true ones wider."
+    note = (
+        "In brackets: 95% Wilson intervals, which treat objects as independent. Sites that cluster make "
+        "the true ones wider."
+    )
     return tag("div", table(header, rows), tag("p", note))

@@ -16,6 +16,8 @@ from .page import Html, score, table, tag, write_page
 from .plot import line_plot
 from .tallies import tally_table
 
+_BAR = "display:inline-block;height:.8em;margin-right:.5em;background:#789"
+
 
 def write_training_report(path: Path, trained: Trained) -> None:
     card = trained.card
@@ -26,9 +28,10 @@ def write_training_report(path: Path, trained: Trained) -> None:
         "Training report",
         tag(
             "p",
-            f"Scores are from {scores['area_km2']:.3g} km² of validation ground, which no training patch touched. "
-            f"That ground also chose the epoch ({card.training['best_epoch']}) and the threshold ({card.threshold:g}), so they "
-            "flatter a little. For a score to publish, run “Detect sites” and “Score detections” on other ground.",
+            f"Scores are from {scores['area_km2']:.3g} km² of validation ground, which no training patch "
+            f"touched. That ground also chose the epoch ({card.training['best_epoch']}) and the threshold "
+            f"({card.threshold:g}), so they flatter a little. For a score to publish, run “Detect sites” "
+            "and “Score detections” on other ground.",
         ),
         *_object_scores(card, scores),
         tag("h2", "Pixels and IoU by class"),
@@ -65,7 +68,10 @@ def _object_scores(card: ModelCard, scores: dict[str, Any]) -> list[Html]:
         ]
     note = "A detection hits when its centre lies in a label's bounding box, one to one."
     if not card.training["all_ground_used"]:
-        note += " Only a sample of the ground far from labels was used, so expect more false alarms on the whole raster."
+        note += (
+            " Only a sample of the ground far from labels was used, so expect more false alarms on the "
+            "whole raster."
+        )
     return [tag("h2", "Object scores"), tally_table(tallies, scores["area_km2"]), tag("p", note)]
 
 
@@ -74,10 +80,7 @@ def _class_rows(card: ModelCard, names: Sequence[str], iou: Sequence[float | Non
     rows: list[list[object]] = []
     for name, cells, held, value in zip(names, training, validation, iou, strict=True):
         share = cells / sum(training)
-        bar = tag(
-            "span",
-            style=f"display:inline-block;height:.8em;margin-right:.5em;background:#789;width:{max(1, 120 * share):.0f}px",
-        )
+        bar = tag("span", style=f"{_BAR};width:{max(1, 120 * share):.0f}px")
         rows.append([name, f"{cells:,}", tag("span", bar, f"{share:.2%}"), f"{held:,}", score(value)])
     return rows
 
@@ -158,7 +161,10 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
     )
     repeat = "The time ran out before the plan's end, so this run cannot be repeated exactly."
     if not record["cut_short"]:
-        repeat = f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, on the same computer."
+        repeat = (
+            f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, "
+            "on the same computer."
+        )
     return [
         ("Network", " with encoder ".join(filter(None, (card.architecture, card.encoder)))),
         ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
@@ -171,7 +177,8 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
         ("Recipe", record["recipe"]),
         (
             "Length",
-            f"{record['epochs']} epochs of {record['steps_per_epoch']} batches of {record['batch_size']}, in {record['minutes']} minutes",
+            f"{record['epochs']} epochs of {record['steps_per_epoch']} batches of {record['batch_size']}, "
+            f"in {record['minutes']} minutes",
         ),
         ("Seed", record["seed"]),
         ("To repeat", repeat),

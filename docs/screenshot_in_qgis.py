@@ -1,0 +1,53 @@
+"""The part of `make screenshot` that runs inside QGIS."""
+
+import os
+from pathlib import Path
+
+import processing
+from qgis.core import QgsProject, QgsRectangle
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QTabWidget, QTreeView
+from qgis.utils import iface
+
+from benchmarks.clean_profile import ROOT
+from docs.demo import hillshade
+
+window = iface.mainWindow()
+dialogs = []
+
+
+def press_run() -> None:
+    window.setGeometry(0, 0, 1500, 900)
+    iface.setActiveLayer(QgsProject.instance().addMapLayer(hillshade(Path(os.environ["SCREENSHOT_DTM"]))))
+    window.findChild(QDockWidget, "Browser").hide()
+    toolbox = window.findChild(QDockWidget, "ProcessingToolbox")
+    toolbox.show()
+    toolbox.searchBox.setText("archaeology")
+    toolbox.findChild(QTreeView).expandAll()
+    dialog = processing.createAlgorithmDialog("archaeo:detect")
+    dialogs.append(dialog)
+    dialog.setGeometry(800, 330, 700, 540)
+    dialog.show()
+    dialog.algorithmFinished.connect(lambda *_: QTimer.singleShot(500, zoom_to_the_best))
+    dialog.runButton().click()
+
+
+def zoom_to_the_best() -> None:
+    (found,) = QgsProject.instance().mapLayersByName("Detections")
+    centres = [feature.geometry().centroid().asPoint() for feature in found.getFeatures()]
+    busiest = max(centres, key=lambda centre: sum(centre.distance(other) < 90 for other in centres))
+    x, y = busiest.x() + 100, busiest.y()
+    iface.mapCanvas().setExtent(QgsRectangle(x - 220, y - 150, x + 220, y + 150))
+    iface.mapCanvas().refresh()
+    iface.messageBar().clearWidgets()
+    dialogs[0].findChild(QTabWidget).setCurrentIndex(0)
+    QTimer.singleShot(3000, photograph)
+
+
+def photograph() -> None:
+    QApplication.primaryScreen().grabWindow(0).save(str(ROOT / "docs" / "screenshot.jpg"), quality=85)
+    # Quitting would ask whether to save the project.
+    os._exit(0)
+
+
+QTimer.singleShot(2000, press_run)
