@@ -3,6 +3,7 @@
 from qgis.core import QgsApplication
 
 from .algorithms.provider import Provider
+from .runtime.warm import stop_idle_engine
 
 
 class Plugin:
@@ -18,6 +19,7 @@ class Plugin:
         self.initProcessing()
 
     def unload(self) -> None:
+        stop_idle_engine()
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)
             self._provider = None

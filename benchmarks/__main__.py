@@ -10,8 +10,9 @@ from .clean_profile import CleanProfile
 PARTS = {
     "detection": detection.accuracy,
     "speed": speed.speed_and_memory,
-    "training": training.against_plain_loop,
-    "networks": training.three_networks,
+    "training": training.default_settings,
+    "peer": training.against_plain_loop,
+    "networks": training.other_networks,
 }
 
 

@@ -16,7 +16,8 @@ from .speed import run_peer
 
 gdal.UseExceptions()
 
-_TABLE_MINUTES = 3
+_PLAIN_MINUTES = 5
+_SHORT_MINUTES = 2
 
 
 class _DataSet(ABC):
@@ -67,10 +68,10 @@ class _DataSet(ABC):
                     folder / f"train_{number}", image=_pixels(raster), labels=self.training_labels(raster)
                 )
             np.savez(folder / "test", image=_pixels(self.test_raster))
-            steps = run_peer("plain_loop.py", folder, self.minutes)
+            steps = run_peer("plain_loop.py", folder, _PLAIN_MINUTES)
             classes = np.load(folder / "predicted.npy")
             score, detail = self.score(_polygons(classes, self.test_raster, folder / "found.gpkg"), classes)
-        print(f"{self.name}, plain loop, {60 * self.minutes:.0f} s ({steps} steps): {detail}")
+        print(f"{self.name}, plain loop, {60 * _PLAIN_MINUTES} s ({steps} steps): {detail}")
         return score
 
 
@@ -124,22 +125,25 @@ class _Dubai(_DataSet):
         )
 
 
-def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None:
+def default_settings(profile: CleanProfile, data: Path, results: Path) -> None:
     for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
         print(f"{data_set.name}: the target is {data_set.target} after {data_set.minutes} minutes")
         data_set.ours(data_set.minutes)
-        plain, share = data_set.plain_loop(), 0.2
-        reached = data_set.ours(share * data_set.minutes) >= plain
+
+
+def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None:
+    for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
+        verdict = "reached" if data_set.ours(_SHORT_MINUTES) >= data_set.plain_loop() else "NOT reached"
         print(
-            f"{data_set.name}: the plain loop's score is {'' if reached else 'NOT '}reached in {share:.0%} "
+            f"{data_set.name}: the plain loop's score is {verdict} in {_SHORT_MINUTES / _PLAIN_MINUTES:.0%} "
             "of its time (target: 50%)"
         )
 
 
-def three_networks(profile: CleanProfile, data: Path, results: Path) -> None:
-    for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
-        for architecture in ("deeplabv3plus", "simplenet", "segnet"):
-            data_set.ours(_TABLE_MINUTES, ARCHITECTURE=architecture)
+def other_networks(profile: CleanProfile, data: Path, results: Path) -> None:
+    for architecture in ("simplenet", "segnet"):
+        for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
+            data_set.ours(_SHORT_MINUTES, ARCHITECTURE=architecture)
 
 
 def _pixels(raster: Path) -> np.ndarray:

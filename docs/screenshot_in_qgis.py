@@ -2,22 +2,24 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import processing
+import qgis.utils
 from qgis.core import QgsProject, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QTabWidget, QTreeView
-from qgis.utils import iface
 
 from benchmarks.clean_profile import ROOT
 from docs.demo import hillshade
 
+iface: Any = qgis.utils.iface
 window = iface.mainWindow()
-dialogs = []
+dialogs: list[Any] = []
 
 
 def press_run() -> None:
-    window.setGeometry(0, 0, 1500, 900)
+    window.setGeometry(0, 0, 1700, 1000)
     iface.setActiveLayer(QgsProject.instance().addMapLayer(hillshade(Path(os.environ["SCREENSHOT_DTM"]))))
     window.findChild(QDockWidget, "Browser").hide()
     toolbox = window.findChild(QDockWidget, "ProcessingToolbox")
@@ -26,17 +28,17 @@ def press_run() -> None:
     toolbox.findChild(QTreeView).expandAll()
     dialog = processing.createAlgorithmDialog("archaeo:detect")
     dialogs.append(dialog)
-    dialog.setGeometry(800, 330, 700, 540)
+    dialog.setGeometry(940, 350, 760, 620)
     dialog.show()
     dialog.algorithmFinished.connect(lambda *_: QTimer.singleShot(500, zoom_to_the_best))
     dialog.runButton().click()
 
 
 def zoom_to_the_best() -> None:
-    (found,) = QgsProject.instance().mapLayersByName("Detections")
+    found = iface.activeLayer()
     centres = [feature.geometry().centroid().asPoint() for feature in found.getFeatures()]
     busiest = max(centres, key=lambda centre: sum(centre.distance(other) < 90 for other in centres))
-    x, y = busiest.x() + 100, busiest.y()
+    x, y = busiest.x() + 40, busiest.y()
     iface.mapCanvas().setExtent(QgsRectangle(x - 220, y - 150, x + 220, y + 150))
     iface.mapCanvas().refresh()
     iface.messageBar().clearWidgets()

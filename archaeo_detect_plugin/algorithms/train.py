@@ -210,9 +210,9 @@ class Train(Algorithm):
             ),
             explained(
                 QgsProcessingParameterExtent(
-                    "AREA", self.tr("Area to fetch from WMS and XYZ layers"), optional=True
+                    "AREA", self.tr("Area (empty for the whole rasters)"), optional=True
                 ),
-                "Files are always used whole.",
+                "Nothing outside it is used, so the rest can serve as a test. WMS and XYZ layers need one.",
             ),
             height_factor_parameter(),
             device_parameter(),
@@ -231,7 +231,7 @@ class Train(Algorithm):
             if (key := layer.crs().toWkt()) not in by_crs:
                 records = labels.records(layer.crs(), values.context, values.text("CLASS_FIELD"), radii)
                 by_crs[key] = records, surveyed.records(layer.crs(), values.context) if surveyed else None
-        self._labels = [by_crs[layer.crs().toWkt()] for layer in layers]
+        self._labels = [(*by_crs[layer.crs().toWkt()], values.area("AREA", layer.crs())) for layer in layers]
         self._rasters = [raster_of(layer, values, values.number("CELL_SIZE")) for layer in layers]
         patch_size = values.choice("PATCH_SIZE")
         self._settings = TrainSettings(

@@ -52,6 +52,9 @@ class Window:
     def grown(self, cells: int) -> "Window":
         return Window(self.top - cells, self.left - cells, self.bottom + cells, self.right + cells)
 
+    def shifted(self, down: int, right: int) -> "Window":
+        return Window(self.top + down, self.left + right, self.bottom + down, self.right + right)
+
     def clipped(self, limit: "Window") -> "Window":
         return Window(
             max(self.top, limit.top),

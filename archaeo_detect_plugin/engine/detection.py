@@ -50,9 +50,11 @@ class Detector:
         relief = np.full(count, np.nan)
         if self._card.input.is_terrain:
             cell = self._card.cell_size_m
-            relief[:] = [
-                prominence(heights, objects.labels, owner + 1, objects.boxes[owner], cell) for owner in owners
-            ]
+            by_owner = {
+                owner: prominence(heights, objects.labels, owner + 1, objects.boxes[owner], cell)
+                for owner in set(owners.tolist())
+            }
+            relief[:] = [by_owner[owner] for owner in owners.tolist()]
         right, below = objects.labels[rows, columns.stop :][:, :1], objects.labels[rows.stop :, columns][:1]
         return {
             "pieces": pieces.astype(np.int32, copy=False),

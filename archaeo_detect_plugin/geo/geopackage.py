@@ -1,6 +1,7 @@
 """Putting a layer into a GeoPackage or SQLite file that holds other things."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -12,20 +13,18 @@ from ..core.errors import UserError
 def tables(path: Path) -> dict[str, list[str] | None]:
     """Each table by its name in lower case, with its fields, or None where it is no vector layer."""
     try:
-        with gdal.OpenEx(
-            str(path), gdal.OF_VECTOR | gdal.OF_RASTER, allowed_drivers=["GPKG", "SQLite"]
-        ) as dataset:
-            rows = dataset.ExecuteSQL("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-            found: dict[str, list[str] | None] = {row.GetField(0).lower(): None for row in rows}
-            dataset.ReleaseResultSet(rows)
-            for index in range(dataset.GetLayerCount()):
-                layer = dataset.GetLayer(index)
-                found[layer.GetName().lower()] = [field.GetName() for field in layer.schema]
-            return found
+        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER, allowed_drivers=["GPKG", "SQLite"])
     except RuntimeError as error:
         raise UserError(
             f"{path.name} is there already, and is not a database that can take a layer. Choose another name."
         ) from error
+    rows = dataset.ExecuteSQL("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    found: dict[str, list[str] | None] = {row.GetField(0).lower(): None for row in rows}
+    dataset.ReleaseResultSet(rows)
+    for index in range(dataset.GetLayerCount()):
+        layer = dataset.GetLayer(index)
+        found[layer.GetName().lower()] = [field.GetName() for field in layer.schema]
+    return found
 
 
 def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) -> str:
@@ -41,21 +40,24 @@ def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) 
 
 def put_layer(draft: Path, path: Path, name: str) -> None:
     """Copy the draft's layer in one transaction, so that a failure leaves the file as it was."""
-    with (
-        gdal.OpenEx(str(draft), gdal.OF_VECTOR) as source,
-        gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER | gdal.OF_UPDATE) as target,
-    ):
+    source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
+    target = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER | gdal.OF_UPDATE)
+    try:
         target.StartTransaction()
-        try:
-            for index in range(target.GetLayerCount()):
-                if target.GetLayer(index).GetName().lower() == name.lower():
-                    target.DeleteLayer(index)
-                    break
-            _copy_layer(source.GetLayer(0), target, name)
-        except RuntimeError:
-            target.RollbackTransaction()
-            raise
+        for index in range(target.GetLayerCount()):
+            if target.GetLayer(index).GetName().lower() == name.lower():
+                target.DeleteLayer(index)
+                break
+        _copy_layer(source.GetLayer(0), target, name)
         target.CommitTransaction()
+    except RuntimeError as error:
+        # After a full disk, SQLite has rolled back already.
+        with suppress(RuntimeError):
+            target.RollbackTransaction()
+        raise RuntimeError(f"{path.name} could not take the layer ({error})") from error.with_traceback(None)
+    finally:
+        # Before GDAL 3.8, a file closes only when its last reference goes.
+        del source, target
 
 
 def _copy_layer(layer: ogr.Layer, target: gdal.Dataset, name: str) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from ..core.grid import Grid, Window
+from ..core.grid import Bounds, Grid, Window
 from ..core.progress import Progress
 from .conversion import Conversion
 from .source import Source
@@ -36,21 +36,32 @@ class GridReader:
         west, south, east, north = source.bounds
         extent = Window.around(0, 0, (north - south) / cell[1], (east - west) / cell[0])
         self.grid = Grid(west, north, cell[0], cell[1], *extent.shape)
+        self._origin = 0, 0
+
+    def crop(self, bounds: Bounds) -> None:
+        """From now on the grid is this part of itself, and all else reads as nodata."""
+        grid = self.grid
+        window = grid.covering(bounds).clipped(grid.window)
+        self.grid = Grid(
+            *grid.position(window.top, window.left), grid.cell_width, grid.cell_height, *window.shape
+        )
+        self._origin = self._origin[0] + window.top, self._origin[1] + window.left
 
     def read(self, window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), with NaN for nodata and beyond the edges."""
-        return self._read_source(window) if self._native else self._resample(window)
+        values = np.full((self.source.band_count, *window.shape), np.nan, np.float32)
+        inside = window.clipped(self.grid.window)
+        if self._native and inside.cells:
+            values[(..., *inside.within(window))] = self._read_source(inside.shifted(*self._origin))
+            return values
+        side = max(1, int(math.sqrt(_MOST_SOURCE_VALUES / len(values)) / max(2, self._shrink)))
+        for part in inside.split(side, side):
+            values[(..., *part.within(window))] = self._warp(part)
+        return values
 
     def _read_source(self, window: Window) -> np.ndarray:
         self._progress.check()
         return self._conversion.applied(self.source.read(window))
-
-    def _resample(self, window: Window) -> np.ndarray:
-        values = np.full((self.source.band_count, *window.shape), np.nan, np.float32)
-        side = max(1, int(math.sqrt(_MOST_SOURCE_VALUES / len(values)) / max(2, self._shrink)))
-        for part in window.clipped(self.grid.window).split(side, side):
-            values[(..., *part.within(window))] = self._warp(part)
-        return values
 
     def _warp(self, window: Window) -> np.ndarray:
         margin = math.ceil(2 * max(1, self._shrink)) + 2

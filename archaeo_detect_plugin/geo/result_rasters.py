@@ -47,7 +47,9 @@ class GeoTiff:
             self.dataset.FlushCache()
 
     def close(self) -> None:
-        self.dataset.Close()
+        self.dataset.FlushCache()
+        # Before GDAL 3.8, a file closes only when its last reference goes.
+        del self.dataset
 
 
 class ProbabilityRaster(GeoTiff):

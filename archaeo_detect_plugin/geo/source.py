@@ -73,7 +73,8 @@ class Source:
     def _choose_bands(self) -> None:
         bands = [self.dataset.GetRasterBand(number + 1) for number in range(self.dataset.RasterCount)]
         self._alpha = [band for band in bands[1:] if band.GetColorInterpretation() == gdal.GCI_AlphaBand]
-        self.bands = [band for band in bands if band not in self._alpha]
+        alpha_numbers = {band.GetBand() for band in self._alpha}
+        self.bands = [band for band in bands if band.GetBand() not in alpha_numbers]
         by_colour = {band.GetColorInterpretation(): band for band in self.bands[:3]}
         if set(by_colour) == set(_COLOURS):
             self.bands[:3] = [by_colour[colour] for colour in _COLOURS]
@@ -154,9 +155,13 @@ class Source:
         rows, columns = (min(_SAMPLE_SIDE, side) for side in self.window.shape)
         tops = np.unique(np.linspace(0, self.window.bottom - rows, _SAMPLES_A_SIDE).astype(int)).tolist()
         lefts = np.unique(np.linspace(0, self.window.right - columns, _SAMPLES_A_SIDE).astype(int)).tolist()
-        return np.stack(
-            [self.read(Window(top, left, top + rows, left + columns)) for top in tops for left in lefts]
-        )
+        if self.bands[0].GetBlockSize()[0] < self.window.width:
+            return np.stack(
+                [self.read(Window(top, left, top + rows, left + columns)) for top in tops for left in lefts]
+            )
+        # A striped or text file gives whole rows, and may have to start again to give them twice.
+        strips = (self.read(Window(top, 0, top + rows, self.window.width)) for top in tops)
+        return np.stack([strip[..., left : left + columns].copy() for strip in strips for left in lefts])
 
     @property
     def is_8_bit(self) -> bool:

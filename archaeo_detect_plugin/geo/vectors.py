@@ -65,10 +65,13 @@ def repaired(wkb: bytes) -> ogr.Geometry:
     shape = ogr.CreateGeometryFromWkb(wkb).GetLinearGeometry()
     shape.FlattenTo2D()
     shape.CloseRings()
-    with gdal.quiet_errors():
+    gdal.PushErrorHandler("CPLQuietErrorHandler")
+    try:
         if shape.IsValid():
             return shape
         valid = shape.MakeValid()
+    finally:
+        gdal.PopErrorHandler()
     return union([valid]) if shape.GetDimension() == 2 else valid
 
 

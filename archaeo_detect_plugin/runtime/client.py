@@ -27,7 +27,8 @@ class Engine:
     """Threads serve the pipes, so that the caller never blocks where it cannot see a cancel."""
 
     def __init__(self, python: Path, progress: Progress, variables: Mapping[str, str] | None = None) -> None:
-        self._progress = progress
+        self.python = python
+        self.progress = progress
         pipe = subprocess.PIPE
         try:
             self._process = start(
@@ -52,7 +53,7 @@ class Engine:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._stop()
+        self.stop()
 
     def send(self, message: Message) -> None:
         self._outbox.put(message)
@@ -60,17 +61,27 @@ class Engine:
     def receive(self) -> Message:
         """The next reply. Log lines and progress on the way are passed on."""
         while True:
-            message = next_item(self._inbox, self._progress)
+            message = next_item(self._inbox, self.progress)
             if message is None:
                 raise UserError(self._cause_of_death())
             if message.kind == "refused":
                 raise UserError(message.fields["text"])
             if message.kind == "log":
-                self._progress.info(message.fields["text"])
+                self.progress.info(message.fields["text"])
             elif message.kind == "progress":
-                self._progress.advance(message.fields["fraction"])
+                self.progress.advance(message.fields["fraction"])
             else:
                 return message
+
+    def stop(self) -> None:
+        self._outbox.put(None)
+        self._process.kill()
+        self._process.wait()
+        for thread in self._threads:
+            thread.join(0.5)
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def _write(self) -> None:
         if self._process.stdin:
@@ -91,18 +102,11 @@ class Engine:
             with self._process.stderr as stream:
                 self._printed.extend(line.decode(errors="replace").strip() for line in stream if line.strip())
 
-    def _stop(self) -> None:
-        self._outbox.put(None)
-        self._process.kill()
-        self._process.wait()
-        for thread in self._threads:
-            thread.join(0.5)
-
     def _cause_of_death(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         code = self._process.returncode
-        self._stop()
+        self.stop()
         if code == -getattr(signal, "SIGKILL", 9):
             return "The engine was killed, perhaps for lack of memory. Close other programs and run again."
         return explain("\n".join(self._printed), f"The engine stopped unexpectedly, with exit code {code}.")

@@ -20,6 +20,7 @@ from .commands import CommandFailed, run_command
 from .environment import python_command
 from .failures import explain
 from .locate import POINTER, installed_environment, python_in
+from .warm import stop_idle_engine
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _PYTORCH_INDEX = "https://download.pytorch.org/whl/"
@@ -50,6 +51,7 @@ def install_engine(settings: InstallSettings, progress: Progress) -> Path:
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+    stop_idle_engine()
     previous = installed_environment(settings.home)
     with replacing(settings.home / POINTER) as draft:
         draft.write_text(folder.name, "utf-8")

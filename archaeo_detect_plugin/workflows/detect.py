@@ -23,6 +23,7 @@ from ..geo.source import RasterInput, Source
 from ..geo.stitching import Piece, Stitcher
 from ..geo.vectors import polygons_of
 from ..runtime.client import Engine
+from ..runtime.warm import warm_engine
 from .inputs import reader_for_model
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "earthworks.safetensors"
@@ -62,7 +63,7 @@ def detect(settings: DetectSettings, progress: Progress) -> Iterator[DetectResul
         closing(DetectionStore(Path(folder, "found.sqlite"))) as store,
     ):
         # The engine starts first: it loads PyTorch while the first block is being read.
-        with Engine(settings.python, progress) as engine:
+        with warm_engine(settings.python, progress) as engine:
             engine.send(Message("load", {"model": str(settings.model), "device": settings.device}))
             reader = reader_for_model(Source(settings.raster), card.input, card.cell_size_m, progress)
             searched_km2 = _Search(settings, card, reader, store, progress).run(engine)

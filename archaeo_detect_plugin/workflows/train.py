@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.card import ModelCard, read_card
 from ..core.errors import UserError
+from ..core.grid import Bounds
 from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record, class_key
 from ..core.progress import Progress
 from ..core.split import Split, split_by_blocks
@@ -43,11 +44,12 @@ _SMALL_OBJECT_CELLS = 32
 
 @dataclass(frozen=True)
 class LabelledRaster:
-    """The records are in the raster's CRS. `surveyed` is None when all its ground is."""
+    """The records and the area are in the raster's CRS. `surveyed` is None when all its ground is."""
 
     raster: RasterInput
     labels: Sequence[Record]
     surveyed: Sequence[Record] | None = None
+    area: Bounds | None = None
 
 
 @dataclass(frozen=True)
@@ -115,18 +117,21 @@ def _prepare(
     labels = []
     for number, (entry, reader) in enumerate(zip(rasters, readers, strict=True)):
         progress.check()
+        if entry.area:
+            reader.crop(entry.area)
         labels.append(
             on_grid(with_unnamed_ignored(entry.labels, None if number else progress), reader.grid, cell)
         )
     everything = [label for found in labels for label in found]
     classes = plan_classes(everything, cell, settings.class_kind, start.classes if start else (), progress)
     if outside := len(rasters[0].labels) - len({label.record.label for label in everything}):
-        progress.info(f"{outside} label(s) lie off the rasters, or have no extent, and are not used.")
+        progress.info(f"{outside} label(s) lie off the rasters or the area, and are not used.")
     small = all(entry.compact for entry in classes) and widest_cells(everything, cell) <= _SMALL_OBJECT_CELLS
     usual = start.patch_size if start else 64 if small and settings.plan.recipe == "default" else 256
     card = ModelCard(architecture, encoder, settings.patch_size or usual, cell, recipe, classes)
     progress.info(
-        f"Training on {recipe.kind}, in cells of {cell:.3g} m and patches of {card.patch_size} cells."
+        f"Training on {recipe.bands} band(s) of {recipe.kind}, in cells of {cell:.3g} m and patches of "
+        f"{card.patch_size} cells."
     )
     return card, [_scene(card, *parts) for parts in zip(readers, labels, rasters, strict=True)]
 

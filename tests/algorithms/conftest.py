@@ -33,9 +33,9 @@ def provider(qgis_app, qgis_processing):
 
 
 @pytest.fixture(autouse=True)
-def no_engine_is_left_running():
+def at_most_the_idle_engine_is_left():
     yield
-    assert not support.engines()
+    assert len(support.engines()) <= 1
 
 
 @pytest.fixture

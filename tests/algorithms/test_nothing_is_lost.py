@@ -19,6 +19,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from archaeo_detect_plugin.runtime import warm
 from benchmarks.landscape import write_raster
 from tests import support
 from tests.support import engines, point, read_layer, write_layer
@@ -174,3 +175,13 @@ def test_two_jobs_at_once_with_their_layer_removed_and_no_stdout(square, colour_
     support.wait_until(lambda: len(finished) == 2)
     assert finished == [True, True]
     assert layers(tmp_path / "both.gpkg") == {"a": 1, "b": 1}
+
+
+def test_the_engine_serves_the_next_job_and_goes_when_idle(detect, monkeypatch):
+    detect(OUTPUT="memory:")
+    (first,) = engines()
+    assert detect(OUTPUT="memory:")["COUNT"] == 1
+    assert engines() == [first]
+    monkeypatch.setattr(warm, "_IDLE_SECONDS", 1)
+    detect(OUTPUT="memory:")
+    support.wait_until(lambda: not engines())

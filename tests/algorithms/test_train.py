@@ -15,6 +15,7 @@ from qgis.core import (
 )
 
 from archaeo_detect_plugin.core.card import read_card
+from archaeo_detect_plugin.runtime.warm import stop_idle_engine
 from benchmarks import landscape
 from benchmarks.landscape import write_raster
 from tests.support import box, dark_picture, disc, engines, point, write_layer
@@ -71,7 +72,7 @@ def test_from_points_to_a_score_on_other_ground(run, train, tmp_path, log):
         assert f"<h2>{heading}</h2>" in page
     assert set(re.findall(r'(?:src|href)="(\w+:)', page)) == {"data:"}
     for shared in (card.to_json(), re.sub('src="[^"]*"', "", page)):
-        assert not re.search(rf"dding|{tmp_path.name}|\b500\d\d\d\b|\b66[45]\d\d\d\d\b", shared)
+        assert not re.search(rf"Sædding|u00e6dding|{tmp_path.name}|\b500\d\d\d\b|\b66[45]\d\d\d\d\b", shared)
 
     others = [(30, 40), (100, 101), (150, 33)]
     found = run(
@@ -79,6 +80,18 @@ def test_from_points_to_a_score_on_other_ground(run, train, tmp_path, log):
     )["OUTPUT"]
     inventory = write_layer(tmp_path / "other.gpkg", [(point(*place), {}) for place in others])
     assert run("evaluate", INPUT=found, REFERENCE=inventory, TOLERANCE=1, OUTPUT="memory:")["F1"] == 1
+
+
+@pytest.mark.parametrize("cell", [0.5, 1])
+def test_nothing_outside_the_area_is_used(train, tmp_path, log, cell):
+    west, north = landscape.WEST, landscape.NORTH
+    results = train(feedback=log, AREA=f"{west + 36},{west + 180},{north - 144},{north - 36}", CELL_SIZE=cell)
+    record = read_card(tmp_path / "m.safetensors").training
+    assert "Class site: 12 labels" in str(log)
+    assert sum(record["training_cells"] + record["validation_cells"]) * cell**2 == pytest.approx(
+        144 * 108, rel=0.03
+    )
+    assert results["MEAN_IOU"] > 0.9
 
 
 def test_a_seed_repeats_a_run(train, tmp_path):
@@ -150,6 +163,7 @@ def test_fine_tuning_the_bundled_model_with_a_new_class(train, tmp_path):
 @pytest.mark.parametrize("mishap", ["cancel", "crash"])
 def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, log, mishap):
     (tmp_path / "m.safetensors").write_bytes(b"earlier")
+    stop_idle_engine()
 
     def strike():
         while "Epoch 1" not in str(log):
@@ -162,6 +176,7 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, 
     ):
         train(feedback=log, EPOCHS=100)
     assert (tmp_path / "m.safetensors").read_bytes() == b"earlier"
+    assert not engines()
     assert read_card(tmp_path / "m.unfinished-1.safetensors").classes[0].name == "site"
 
 

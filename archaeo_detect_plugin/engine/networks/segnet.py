@@ -27,7 +27,7 @@ class SegNet(nn.Module):
             features, indices = functional.max_pool2d(stage(features), 2, return_indices=True)
             pooled_from.append(indices)
         for stage in self.decoder:
-            features = stage(functional.max_unpool2d(features, pooled_from.pop(), 2))
+            features = stage(functional.max_unpool2d(features, pooled_from.pop(), (2, 2)))
         return self.head(features)
 
 

@@ -93,6 +93,7 @@ def _trainer(
     rng = np.random.default_rng(plan.seed)
     network = starting_network(card, plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     patches: PatchSource
+    epochs: int | None
     if plan.recipe == "karamitrou":
         patches = FixedPatches(dataset, card, plan.paper_patches, rng)
         batch_size, rate = KaramitrouRecipe.BATCH_AND_RATE[plan.paper_patches]

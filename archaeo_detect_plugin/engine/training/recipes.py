@@ -22,7 +22,8 @@ class DefaultRecipe:
         """`shares` is each class's share of the cells in training patches."""
         self._network, self._schedule, self._rate = network, schedule, rate
         self._weights = (shares.max() / shares.clamp(min=1e-6)).pow(0.25).clamp(max=4)
-        wide, rest = [], []
+        wide: list[Tensor] = []
+        rest: list[Tensor] = []
         for weight in network.parameters():
             (wide if weight.ndim == 4 and min(weight.shape[:2]) > 8 else rest).append(weight)
         self._optimisers = [

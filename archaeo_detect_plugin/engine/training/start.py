@@ -67,6 +67,7 @@ def _download(repository: str, remedy: str) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
+        # No revision is pinned: the file holds only numbers, whose shapes are checked.
+        return Path(hf_hub_download(repository, "model.safetensors"))  # nosec B615
     except Exception as error:  # the hub's client raises many kinds, and they change between releases
         raise UserError(f"The ImageNet weights could not be fetched. {remedy}") from error
