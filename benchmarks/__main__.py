@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import detection, speed, training
+from . import detection, speed, stability, training
 from .clean_profile import CleanProfile
 
 PARTS = {
     "detection": detection.accuracy,
+    "stability": stability.same_ground,
     "speed": speed.speed_and_memory,
     "training": training.default_settings,
     "peer": training.against_plain_loop,

@@ -29,7 +29,7 @@ class Site(NamedTuple):
 
 SITES = (
     Site("barrow", 40, 45, 8, 1.2),
-    Site("barrow", 112, 112, 10, 1.6),  # where four patches meet
+    Site("barrow", 80, 112, 10, 1.6),  # where four patches meet
     Site("barrow", 60, 170, 7, 1.1),
     Site("barrow", 73.5, 172, 7, 1.2),  # touches the one before
     Site("barrow", 170, 40, 6, 0.9),

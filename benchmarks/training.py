@@ -56,7 +56,7 @@ class _DataSet(ABC):
         score, detail = self.score(polygons, on_test_cells.ReadAsArray())
         print(
             f"{self.name}, {' '.join(map(str, options.values())) or 'default settings'}, {run.seconds:.0f} "
-            f"s: {detail}"
+            f"s, {run.peak_bytes / 1e9:.1f} GB: {detail}"
         )
         return score
 

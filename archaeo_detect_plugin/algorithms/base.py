@@ -118,6 +118,6 @@ def _one_line_errors() -> Iterator[None]:
     except (OSError, RuntimeError, sqlite3.Error) as error:
         # GDAL reports every failure as a RuntimeError.
         raise QgsProcessingException(
-            f"The job failed: {' '.join(str(error).split())}. Check that the disk has room and that no "
-            "other program has the files open."
+            f"The job failed: {' '.join(str(error).split())}. If a file could not be written, check that the "
+            "disk has room and that no other program has it open."
         ) from None

@@ -11,11 +11,12 @@ from qgis.core import (
     QgsProperty,
     QgsProviderRegistry,
     QgsVariantUtils,
-    QgsVectorFileWriter,
 )
 
 from ..core.errors import UserError
 
+# Others drop the shapes or the fields, or would wipe the other sheets of a workbook.
+LAYER_FORMATS = ("gpkg", "shp", "geojson", "json", "fgb", "sqlite", "kml", "gml", "csv")
 DATABASES = (".gpkg", ".sqlite")
 
 
@@ -61,8 +62,11 @@ def _layer_destination(text: str) -> Destination:
     else:
         text, _, layer = text.removeprefix("ogr:").partition("|layername=")
     path = _with_suffix(text, "gpkg")
-    if not QgsVectorFileWriter.driverForExtension(path.suffix):
-        raise UserError(f"QGIS cannot write layers to a {path.suffix} file. End the name with .gpkg.")
+    if path.suffix.lower()[1:] not in LAYER_FORMATS:
+        raise UserError(
+            f"Results cannot be written to a {path.suffix} file. End the name with one of: "
+            f".{', .'.join(LAYER_FORMATS)}."
+        )
     return Destination(path, layer)
 
 
@@ -70,4 +74,5 @@ def _with_suffix(text: str, extension: str) -> Path:
     path = Path(text).expanduser().absolute()
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give a file name for the output.")
-    return path if path.suffix else path.with_suffix(f".{extension}")
+    # The end of "sites_0.5m" is no suffix.
+    return path if path.suffix[1:2].isalpha() else path.with_name(f"{path.name}.{extension}")

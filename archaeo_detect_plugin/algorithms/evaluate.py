@@ -1,5 +1,6 @@
 """archaeo:evaluate"""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,6 +49,8 @@ _NUMBERS = {
     "MEAN_IOU": "Mean IoU against polygons",
     "SUGGESTED_THRESHOLD": "Suggested threshold",
 }
+# Most formats hold these only as text.
+_NESTED = (QMetaType.Type.QVariantMap, QMetaType.Type.QVariantList, QMetaType.Type.QStringList)
 # Formats keep these names for their own columns.
 _RESERVED = ("fid", "geom", "geometry", "ogc_fid")
 
@@ -222,6 +225,8 @@ class Evaluate(Algorithm):
                     prec=original.precision(),
                     subType=original.subType(),
                 )
+                if original.type() in _NESTED:
+                    copy = QgsField(original.name(), QMetaType.Type.QString)
                 while copy.name().lower() in (*_RESERVED, *(name.lower() for name in fields.names())):
                     copy.setName(prefix + copy.name())
                 fields.append(copy)
@@ -242,5 +247,11 @@ class Evaluate(Algorithm):
                 name = tidy_class(self._shown_classes[outcome.detection]) if self._shown_classes else name
             if outcome.reference is not None:
                 theirs = self._known.features[outcome.reference].attributes()
-            feature.setAttributes([outcome.status, name, outcome.distance_m, *own, *theirs])
+            carried = [
+                json.dumps(value, ensure_ascii=False, default=str)
+                if isinstance(value, dict | list)
+                else value
+                for value in (*own, *theirs)
+            ]
+            feature.setAttributes([outcome.status, name, outcome.distance_m, *carried])
             yield feature

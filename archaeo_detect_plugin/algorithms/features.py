@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (  # type: ignore[attr-defined]
@@ -23,7 +24,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
 from ..core.inventory import ONLY_CLASS, Record, class_key, listed, tidy_class
-from ..core.tables import parse_number, read_table
+from ..core.tables import has_header, parse_number, read_table, rows_below_title
 from .parameters import Values
 
 _MOST_FEATURES = 2_000_000
@@ -95,6 +96,12 @@ class Features:
                     f"{self.labels[index]} of {self.name} has coordinates that do not fit its CRS. Set the "
                     "right CRS on the layer."
                 ) from error
+            box = geometry.boundingBox()
+            if crs.isGeographic() and max(abs(box.yMinimum()), abs(box.yMaximum())) > 100:
+                raise UserError(
+                    f"{self.labels[index]} of {self.name} is not in degrees, as the other input is. Set the "
+                    "right CRS on the layer."
+                )
             records.append(
                 Record(
                     self.labels[index],
@@ -119,7 +126,7 @@ def read_features(values: Values, parameter: str) -> Features:
     source = values.algorithm.parameterAsSource(values.parameters, parameter, values.context)
     if source is None:
         raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
-    values.note_layer(values.algorithm.parameterAsVectorLayer(values.parameters, parameter, values.context))
+    path = values.vector_file(parameter)
     name = source.sourceName() or parameter
     if source.featureCount() > _MOST_FEATURES:
         raise UserError(
@@ -131,10 +138,12 @@ def read_features(values: Values, parameter: str) -> Features:
         source.getFeatures(QgsFeatureRequest(), Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
     )
     if features and source.wkbType() == Qgis.WkbType.NoGeometry:
-        return _from_table(name, source, features)
+        return _from_table(name, source, features, path)
     placed = [feature for feature in features if not feature.geometry().isEmpty()]
     shapeless = [f"feature {feature.id()}" for feature in features if feature.geometry().isEmpty()]
     notes = [f"{name}: left out for having no shape: {listed(shapeless)}."] if shapeless else []
+    if placed and not source.sourceCrs().isValid():
+        notes.append(f"{name} has no CRS. Its coordinates are taken to be in the CRS of the other input.")
     return Features(
         name,
         source.fields(),
@@ -156,10 +165,14 @@ def read_surveyed(values: Values) -> Features | None:
     return surveyed
 
 
-def _from_table(name: str, source: QgsProcessingFeatureSource, rows: list[QgsFeature]) -> Features:
-    table = read_table(
-        [source.fields().names(), *([_plain(cell) for cell in row.attributes()] for row in rows)], name
-    )
+def _from_table(
+    name: str, source: QgsProcessingFeatureSource, features: list[QgsFeature], path: Path | None
+) -> Features:
+    rows = [source.fields().names(), *([_plain(cell) for cell in row.attributes()] for row in features)]
+    if path and path.suffix.lower() == ".csv" and not has_header(rows):
+        # GDAL takes the columns from the first line, which may be a title.
+        rows = rows_below_title(path.read_text("utf-8-sig", "replace"))
+    table = read_table(rows, name)
     fields = QgsFields()
     for number, title in enumerate(table.header, 1):
         unique = title if title and fields.lookupField(title) < 0 else f"column_{number}"

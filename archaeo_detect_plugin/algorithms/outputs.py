@@ -20,17 +20,14 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
-    QgsVectorFileWriter,
 )
 
 from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.geopackage import free_layer_name, put_layer, tables
 from .destinations import DATABASES, Destination, parse_destination
+from .result_files import inert, layer_writer, move_into_place
 
-# Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
-_STALE_AFTER = (".aux.xml", ".ovr", ".msk")
-_STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
 # Two jobs that create the same GeoPackage must not both find it missing.
 _PUBLISHING = threading.Lock()
 
@@ -88,10 +85,8 @@ class Outputs:
             else:
                 clash = next((what for other, what in taken if _same_file(path, other)), None)
             if clash:
-                raise UserError(
-                    f"{output.name} would replace {clash}: {path} {output.destination.layer}. Choose "
-                    "another name."
-                )
+                target = f"{path}|layername={layer}" if layer else path
+                raise UserError(f"{output.name} would replace {clash}: {target}. Choose another name.")
             taken.append((path, output.name))
 
     @contextmanager
@@ -142,13 +137,13 @@ class Outputs:
             )
         else:
             output.fields = fields.names()
-            sink = _file_writer(draft, output.destination.layer, fields, kind, crs, context)
+            sink = layer_writer(draft, output.destination.layer, fields, kind, crs, context)
         spreadsheet = draft is not None and draft.suffix.lower() == ".csv"
         try:
             for feature in features:
                 progress.check()
                 if spreadsheet:
-                    feature.setAttributes([_inert(value) for value in feature.attributes()])
+                    feature.setAttributes([inert(value) for value in feature.attributes()])
                 if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                     raise OSError(sink.lastError())
             if not sink.flushBuffer():
@@ -166,15 +161,16 @@ class Outputs:
                     continue
                 output.result = str(path)
                 if not self._joins_database(output):
-                    _move_into_place(draft, path)
+                    move_into_place(draft, path)
                     continue
                 layer = output.destination.layer or free_layer_name(
                     path, output.fields, self._input_layers(path)
                 )
+                verb = "Replaced" if layer.lower() in tables(path) else "Added"
                 put_layer(draft, path, layer)
                 if sum(fields is not None for fields in tables(path).values()) > 1:
                     output.result += f"|layername={layer}"
-                    progress.info(f"Wrote the layer “{layer}” into {path.name}, and kept its other layers.")
+                    progress.info(f"{verb} the layer “{layer}” in {path.name}, and kept its other layers.")
         return {name: output.result for name, output in self._outputs.items()}
 
     def load_on_completion(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
@@ -205,53 +201,6 @@ class Outputs:
 
     def _input_layers(self, path: Path) -> set[str]:
         return {file.layer for file in self._inputs if _same_file(file.path, path)}
-
-
-def _file_writer(
-    path: Path,
-    layer: str,
-    fields: QgsFields,
-    kind: Qgis.WkbType,
-    crs: QgsCoordinateReferenceSystem,
-    context: QgsProcessingContext,
-) -> QgsVectorFileWriter:
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
-    options.layerName = layer or path.stem
-    options.fileEncoding = "UTF-8"
-    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
-    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
-    if options.driverName == "CSV":
-        # A list of sites without their places is of no use.
-        options.layerOptions = ["GEOMETRY=AS_WKT", "WRITE_BOM=YES"]
-    writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context.transformContext(), options)
-    if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
-        raise OSError(writer.errorMessage())
-    return writer
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
-
-
-def _move_into_place(draft: Path, path: Path) -> None:
-    """The main file goes first: if another program holds it, nothing has changed yet."""
-    companions = [file for file in draft.parent.iterdir() if file != draft]
-    if draft.exists():
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
-    for suffix in _STALE_AFTER:
-        path.with_name(path.name + suffix).unlink(missing_ok=True)
-    for suffix in _STALE_WITH_SHAPEFILE if path.suffix.lower() == ".shp" else ():
-        path.with_suffix(suffix).unlink(missing_ok=True)
-    for file in companions:
-        file.replace(path.with_name(file.name))
 
 
 def _same_file(first: Path, second: Path) -> bool:

@@ -9,7 +9,6 @@ from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCsException,
-    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
@@ -22,11 +21,12 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsVariantUtils,
-    QgsVectorLayer,
 )
 
 from ..core.errors import UserError
 from ..core.grid import Bounds
+from ..core.inventory import listed
+from ..geo.geopackage import layer_names
 from ..geo.source import RasterInput, Source
 from .outputs import FileInUse
 
@@ -184,14 +184,22 @@ class Values:
         self.files_read += [FileInUse(Path(file)) for file in Source(raster).files]
         return raster
 
-    def note_layer(self, layer: QgsMapLayer | None) -> None:
-        if isinstance(layer, QgsVectorLayer):
-            parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-            if parts.get("path"):
-                # The provider knows which layer it opened when the source names none.
-                opened = [
-                    entry.split(layer.dataProvider().sublayerSeparator())[1]
-                    for entry in layer.dataProvider().subLayers()
-                ]
-                names = [parts["layerName"]] if parts.get("layerName") else opened
-                self.files_read += [FileInUse(Path(parts["path"]), name.lower()) for name in names or [""]]
+    def vector_file(self, name: str) -> Path | None:
+        """The file behind a vector parameter, if it has one."""
+        layer = self.algorithm.parameterAsVectorLayer(self.parameters, name, self.context)
+        parts = (
+            QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()) if layer else {}
+        )
+        if not parts.get("path"):
+            return None
+        path, chosen = Path(parts["path"]), parts.get("layerName")
+        names = [chosen] if chosen else layer_names(path) if layer.providerType() == "ogr" else []
+        on_the_map = self.context.project() and self.context.project().mapLayer(layer.id())
+        if len(names) > 1 and not on_the_map and QgsVariantUtils.isNull(parts.get("layerId")):
+            # QGIS would take the first, and the sites in the others would count as background.
+            raise UserError(
+                f"{path.name} holds several layers ({listed(names)}). Name one, as in "
+                f"{path.name}|layername={names[0]}, or merge them."
+            )
+        self.files_read += [FileInUse(path, layer_name.lower()) for layer_name in names or [""]]
+        return path

@@ -5,6 +5,7 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .base import ICON
+from .destinations import LAYER_FORMATS
 from .detect import Detect
 from .engine_settings import PYTHON_SETTING
 from .evaluate import Evaluate
@@ -24,6 +25,9 @@ class Provider(QgsProcessingProvider):
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return list(LAYER_FORMATS)
 
     def load(self) -> bool:
         ProcessingConfig.settingIcons[self.name()] = self.icon()

@@ -4,26 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    Qgis,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterBoolean,
-    QgsProcessingParameterDefinition,
-    QgsProcessingParameterExtent,
     QgsProcessingParameterFileDestination,
-    QgsProcessingParameterMultipleLayers,
     QgsProcessingParameters,
-    QgsPropertyDefinition,
     QgsRasterLayer,
 )
 
-from ..core.card import ARCHITECTURES, ENCODERS, read_card
+from ..core.card import read_card
 from ..core.errors import UserError
 from ..core.progress import Progress
-from ..core.training import RECIPES, TrainingPlan
+from ..core.training import TrainingPlan
 from ..workflows.detect import BUNDLED_MODEL
 from ..workflows.reports.training import write_training_report
-from ..workflows.train import DEFAULT_MINUTES, LabelledRaster, TrainSettings, train
+from ..workflows.train import LabelledRaster, TrainSettings, train
 from ..workflows.training_run import checkpoint_beside
 from .base import Algorithm, versions
 from .engine_settings import engine_python, proxy_variables
@@ -32,19 +26,10 @@ from .outputs import Outputs
 from .parameters import (
     MODEL_FILTER,
     Values,
-    choice,
-    device_parameter,
-    explained,
-    field,
-    folder,
-    height_factor_parameter,
-    layer_or_table,
-    model_file,
-    number,
     report_parameter,
-    surveyed_parameter,
 )
 from .rasters import as_files, raster_of
+from .train_parameters import input_parameters
 
 
 class Train(Algorithm):
@@ -76,148 +61,11 @@ class Train(Algorithm):
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
-        for parameter in (
-            *self._data_parameters(),
-            *self._network_parameters(),
-            *self._advanced_parameters(),
-        ):
+        for parameter in input_parameters(self.tr):
             self.addParameter(parameter)
         self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", self.tr("Model"), MODEL_FILTER))
         self.addParameter(report_parameter())
         self.addOutput(QgsProcessingOutputNumber("MEAN_IOU", self.tr("Mean IoU on the validation ground")))
-
-    def _data_parameters(self) -> list[QgsProcessingParameterDefinition]:
-        radius = number("RADIUS", self.tr("Radius of points and lines in m"), 0.001, 100_000)
-        radius.setIsDynamic(True)
-        radius.setDynamicLayerParameterName("LABELS")
-        radius.setDynamicPropertyDefinition(
-            QgsPropertyDefinition(
-                "RADIUS", "Radius in m", QgsPropertyDefinition.StandardPropertyTemplate.DoublePositive
-            )
-        )
-        return [
-            explained(
-                QgsProcessingParameterMultipleLayers(
-                    "INPUT", self.tr("Terrain models or images"), Qgis.ProcessingSourceType.Raster
-                ),
-                "One or more rasters of the same kind, with the same bands.",
-            ),
-            layer_or_table("LABELS", self.tr("Labels")),
-            explained(
-                field("CLASS_FIELD", self.tr("Class field"), "LABELS"),
-                "Text or numbers. Without it, every label is of one class, “site”.",
-            ),
-            explained(radius, "Half the width of a typical site. Polygons need none."),
-            explained(
-                field("RADIUS_FIELD", self.tr("Radius field"), "LABELS"),
-                "Each label's own radius in metres. Where it is empty, RADIUS applies.",
-                advanced=True,
-            ),
-            explained(
-                surveyed_parameter(), "Only unlabelled ground inside these polygons counts as background."
-            ),
-        ]
-
-    def _network_parameters(self) -> list[QgsProcessingParameterDefinition]:
-        return [
-            choice(
-                "ARCHITECTURE",
-                self.tr("Network"),
-                ARCHITECTURES[::-1],
-                "deeplabv3plus is the most accurate in a given time. segnet needs a GPU.",
-            ),
-            explained(
-                number(
-                    "MAX_MINUTES",
-                    self.tr("Minutes to train (not set: {})").format(DEFAULT_MINUTES),
-                    0.01,
-                    100_000,
-                ),
-                "Training is planned to end by then. With neither this nor EPOCHS, the default recipe "
-                f"takes {DEFAULT_MINUTES} minutes.",
-            ),
-        ]
-
-    def _advanced_parameters(self) -> list[QgsProcessingParameterDefinition]:
-        parameters = [
-            explained(
-                model_file("START_FROM", self.tr("Model to fine-tune")),
-                "A .safetensors file made by Archaeo Detect. Its network, cell size and input are kept.",
-            ),
-            explained(
-                QgsProcessingParameterBoolean(
-                    "START_FROM_BUNDLED", self.tr("Fine-tune the bundled model"), False
-                ),
-                "Good for a few dozen earthworks on a terrain model.",
-            ),
-            choice(
-                "ENCODER",
-                self.tr("Encoder of DeepLabv3+"),
-                ENCODERS,
-                "slim is about ten times as fast as resnet18.",
-            ),
-            choice(
-                "PATCH_SIZE",
-                self.tr("Patch size in cells"),
-                ("auto", "64", "256"),
-                "auto takes 64 for objects up to 32 cells wide, and otherwise 256.",
-            ),
-            choice(
-                "RECIPE",
-                self.tr("Recipe"),
-                RECIPES,
-                "karamitrou is the training of Karamitrou et al. (2022).",
-            ),
-            choice(
-                "PAPER_PATCHES",
-                self.tr("Patches in the karamitrou recipe"),
-                ("500", "2000"),
-                "Which of the paper's two experiments to follow.",
-            ),
-            explained(
-                number("EPOCHS", self.tr("Epochs"), 1, 100_000, whole=True),
-                "With a seed and no time limit, this repeats a run exactly.",
-            ),
-            explained(
-                number("SEED", self.tr("Seed"), 0, 2**31 - 1, 0, whole=True),
-                "Decides the validation ground, the first weights and the patches.",
-            ),
-            explained(
-                QgsProcessingParameterBoolean(
-                    "IMAGENET", self.tr("Start from ImageNet weights (downloads them)"), False
-                ),
-                "For the ResNet encoders. Fetched from huggingface.co, unless a folder is given.",
-            ),
-            explained(
-                folder("IMAGENET_FOLDER", self.tr("Folder with ImageNet weights")),
-                "Holds model.safetensors of timm/resnet18.a1_in1k, or of the encoder that you chose.",
-            ),
-            choice(
-                "INPUT_KIND",
-                self.tr("Kind of input"),
-                ("auto", "terrain", "imagery"),
-                "Terrain is turned into relief; imagery is used as it is.",
-            ),
-            choice(
-                "CLASS_KIND",
-                self.tr("Kind of classes"),
-                ("auto", "objects", "areas"),
-                "Objects that touch are split apart; areas stay whole. auto goes by the labels' shapes.",
-            ),
-            explained(
-                number("CELL_SIZE", self.tr("Cell size in m (not set: the rasters' own)"), 0.001, 1000),
-                "Larger cells train faster and show more surroundings. WMS and XYZ layers need one.",
-            ),
-            explained(
-                QgsProcessingParameterExtent(
-                    "AREA", self.tr("Area (empty for the whole rasters)"), optional=True
-                ),
-                "Nothing outside it is used, so the rest can serve as a test. WMS and XYZ layers need one.",
-            ),
-            height_factor_parameter(),
-            device_parameter(),
-        ]
-        return [explained(parameter, parameter.help(), advanced=True) for parameter in parameters]
 
     def read(self, values: Values, outputs: Outputs) -> None:
         given = self.parameterAsLayerList(values.parameters, "INPUT", values.context)
@@ -278,6 +126,8 @@ class Train(Algorithm):
         if QgsProcessingParameters.isDynamic(values.parameters, "RADIUS"):
             expressions = self.createExpressionContext(values.parameters, values.context)
             expressions.setFields(labels.fields)
+            for name in values.parameters["RADIUS"].referencedFields(expressions, True):
+                labels.column(name)  # refuses a field that is not there
             radii = []
             for feature in labels.features:
                 expressions.setFeature(feature)

@@ -4,11 +4,12 @@ Patches sit on one lattice for the whole raster, so the way in which it is cut i
 changes a result.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .grid import Window
+from .grid import Grid, Window
 
 # Local relief fits its trend to squares of this side, so whatever it is given is aligned to them.
 TREND_CELLS = 8
@@ -34,6 +35,16 @@ class Lattice:
 
     size: int
     extent: Window
+
+    @classmethod
+    def on_map(cls, size: int, grid: Grid) -> "Lattice":
+        """Tied to the map's origin, so that the same ground gets the same patches however its file is cut."""
+        stride = cls(size, grid.window).stride
+        row, column = (
+            math.floor(cells + 1e-3)
+            for cells in (-grid.north / grid.cell_height, grid.west / grid.cell_width)
+        )
+        return cls(size, Window(-(row % stride), -(column % stride), grid.rows, grid.columns))
 
     @property
     def overlap(self) -> int:

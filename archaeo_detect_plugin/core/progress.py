@@ -1,6 +1,11 @@
 """How a job reports to whoever started it, and learns that it should stop."""
 
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 from .errors import Cancelled
+
+Item = TypeVar("Item")
 
 
 class Progress:
@@ -22,3 +27,9 @@ class Progress:
         """Raise if the user has cancelled. Long loops call this several times a second."""
         if self.is_cancelled():
             raise Cancelled
+
+    def checked(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items, with a check before each."""
+        for item in items:
+            self.check()
+            yield item

@@ -1,17 +1,27 @@
 """Finding the coordinates in a table as a spreadsheet saves it."""
 
+import csv
+import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from .errors import UserError
 from .inventory import tidy_class
 
-_EAST = ("x", "easting", "east", "e", "xcoord", "coordx", "pointx", "rechtswert")
-_NORTH = ("y", "northing", "north", "n", "ycoord", "coordy", "pointy", "hochwert")
-_LONGITUDE = ("longitude", "lon", "long", "lng")
-_LATITUDE = ("latitude", "lat")
+_NAMES = (
+    ("x", "y"),
+    ("easting", "northing"),
+    ("east", "north"),
+    ("xcoord", "ycoord"),
+    ("coordx", "coordy"),
+    ("pointx", "pointy"),
+    ("rechtswert", "hochwert"),
+    *product(("longitude", "lon", "long", "lng"), ("latitude", "lat")),
+    ("e", "n"),
+)
 _TITLE_ROWS = 20
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<mark>[., '’])\d{3}(?:(?P=mark)\d{3})*(?P<fraction>(?!(?P=mark))[.,]\d*)?"
@@ -27,19 +37,37 @@ class Table(NamedTuple):
     unplaced: list[int]
 
 
+def has_header(rows: Sequence[Sequence[object]]) -> bool:
+    return next(_headers(rows), None) is not None
+
+
+def rows_below_title(text: str) -> list[list[str]]:
+    """CSV text, cut by the delimiter under which it has a header. All rows get the same length."""
+    for delimiter in ",;\t|":
+        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
+        if has_header(rows):
+            width = max(map(len, rows))
+            return [row + [""] * (width - len(row)) for row in rows]
+    return []
+
+
+def _headers(rows: Sequence[Sequence[object]]) -> Iterator[tuple[int, int, int, bool]]:
+    """Each pair of coordinate columns: its row, its x and y, and whether it is in degrees."""
+    for start, row in enumerate(rows[:_TITLE_ROWS]):
+        keys = [re.sub(r"\(.*|\[.*|[^a-z]", "", tidy_class(cell).lower()) for cell in row]
+        for east, north in _NAMES:
+            if east in keys and north in keys:
+                yield start, keys.index(east), keys.index(north), north.startswith("lat")
+
+
 def read_table(rows: Sequence[Sequence[object]], name: str) -> Table:
     """`rows` start at the file's first row, which may be a title above the header."""
-    for start, row in enumerate(rows[:_TITLE_ROWS]):
-        header = [tidy_class(cell) for cell in row]
-        keys = [re.sub(r"\(.*|\[.*|[^a-z]", "", title.lower()) for title in header]
-        for easts, norths in ((_EAST, _NORTH), (_LONGITUDE, _LATITUDE)):
-            x, y = (
-                next((keys.index(key) for key in options if key in keys), None) for options in (easts, norths)
-            )
-            if x is not None and y is not None:
-                return _placed(header, rows, start + 1, x, y, easts is _LONGITUDE, name)
+    for start, x, y, in_degrees in _headers(rows):
+        table = _placed([tidy_class(cell) for cell in rows[start]], rows, start + 1, x, y, in_degrees, name)
+        if table.rows or not table.unplaced:
+            return table
     raise UserError(
-        f"{name} has no shapes, and no columns named x and y, easting and northing, or longitude and "
+        f"{name} has no shapes, and no filled columns named x and y, easting and northing, or longitude and "
         "latitude. Rename its columns, or add it to QGIS as a delimited text layer first."
     )
 
@@ -102,5 +130,9 @@ def parse_number(value: object, where: str, mark: str = "any") -> float:
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        raise UserError(f"{where}: “{tidy_class(value)}” is not a number. Correct it.")
+        raise UserError(
+            f"{where}: “{tidy_class(value)}” is not a number. Correct it."
+            if text
+            else f"{where} is empty. Fill it in."
+        )
     return number

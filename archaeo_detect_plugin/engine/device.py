@@ -9,14 +9,22 @@ def choose_device(name: str) -> torch.device:
     """`auto` takes CUDA, else Apple's MPS, else the CPU."""
     if name == "cpu":
         return torch.device("cpu")
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = {"cuda": _cuda_works(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind, found in present.items() if found)
     elif not present[name]:
         raise UserError(
-            f"PyTorch finds no {name.upper()} device on this computer. Set the device to auto or cpu."
+            f"PyTorch finds no usable {name.upper()} device on this computer. Set the device to auto or cpu."
         )
     return torch.device(name)
+
+
+def _cuda_works() -> bool:
+    """A card too old for this build of PyTorch is "available", and fails at its first sum."""
+    try:
+        return torch.cuda.is_available() and torch.ones(2, device="cuda").sum().item() == 2
+    except RuntimeError:
+        return False
 
 
 def describe_device(device: torch.device) -> str:

@@ -1,4 +1,4 @@
-"""Putting a layer into a GeoPackage or SQLite file that holds other things."""
+"""Files that hold several layers: what is in them, and adding to a GeoPackage or SQLite file."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -25,6 +25,17 @@ def tables(path: Path) -> dict[str, list[str] | None]:
         layer = dataset.GetLayer(index)
         found[layer.GetName().lower()] = [field.GetName() for field in layer.schema]
     return found
+
+
+def layer_names(path: Path) -> list[str]:
+    """The layers of any vector file that hold features, without QGIS's table of styles."""
+    dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+    layers = [dataset.GetLayer(index) for index in range(dataset.GetLayerCount())]
+    return [
+        layer.GetName()
+        for layer in layers
+        if layer.GetName() != "layer_styles" and layer.GetNextFeature() is not None
+    ]
 
 
 def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) -> str:

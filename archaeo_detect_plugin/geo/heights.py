@@ -55,11 +55,39 @@ def looks_like_picture(source: Source) -> bool:
         return False
     ground = _ground(source)
     near, far = _typical_rise(ground, 1), _typical_rise(ground, 24)
-    if not near > 0.2 * far > 0:
+    if not far > 0:
         return False
+    rough, even = near > 0.2 * far, _is_even(source)
     steep = near * (_declared_factor(source) or 1) / max(0.5, *source.cell_size_m) > 0.6
-    shares_of_light = np.nanmin(ground) >= 0 and np.nanmax(ground) <= 1 and np.nanmedian(ground) > 0.4
-    return bool(steep or shares_of_light)
+    middle = np.nanmedian(ground)
+    shares_of_light = _from_0_to_1(ground) and middle > 0.4
+    openness = even and near > 0.1 and 80 < middle < 92
+    return bool(openness or ((rough or even) and (steep or shares_of_light)))
+
+
+def doubt_about_heights(source: Source) -> str:
+    """What else the raster may be, where flat land near sea level would look the same."""
+    ground = _ground(source)
+    if source.input.height_factor is not None or not _typical_rise(ground, 1):
+        return ""
+    if _from_0_to_1(ground):
+        return "a picture or a model stretched from 0 to 1"
+    around_zero = abs(np.nanmedian(ground)) < 0.3 * np.nanstd(ground)
+    return "a local relief model" if around_zero and _is_even(source) else ""
+
+
+def _from_0_to_1(ground: np.ndarray) -> bool:
+    return bool(np.nanmin(ground) >= 0 and np.nanmax(ground) <= 1)
+
+
+def _is_even(source: Source) -> bool:
+    """Whether all parts have about the same level, as in a visualisation. Ground seldom has."""
+    squares = [square[np.isfinite(square)] for square in _ground(source)]
+    squares = [square for square in squares if square.size > 1000]
+    if min(source.window.shape) < 256 or len(squares) < 9:
+        return False
+    between = np.std([np.median(square) for square in squares])
+    return bool(between < 0.4 * np.mean([square.std() for square in squares]))
 
 
 def _refuse_doubtful_unit(source: Source, factor: float | None, ground: np.ndarray) -> None:

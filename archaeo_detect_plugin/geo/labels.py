@@ -1,6 +1,6 @@
 """Labels on a model's grid. Shapes are held in cells, where a circle is round in any CRS."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ class Label:
         return class_key(self.record.class_name)
 
 
-def on_grid(records: Sequence[Record], grid: Grid, cell_size_m: float) -> list[Label]:
+def on_grid(records: Iterable[Record], grid: Grid, cell_size_m: float) -> list[Label]:
     """The records that reach the grid, repaired."""
     options = osr.CoordinateTransformationOptions()
     x_scale, y_scale = 1 / grid.cell_width, 1 / grid.cell_height

@@ -6,12 +6,9 @@ import subprocess  # nosec B404
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
-from ..core.progress import Progress
+from ..core.progress import Item, Progress
 from .environment import start
-
-Item = TypeVar("Item")
 
 
 class CommandFailed(Exception):

@@ -117,7 +117,7 @@ class _Installer:
             return
         pins = re.findall(r"^torch(?:vision)?==\S+", REQUIREMENTS.read_text("utf-8"), re.MULTILINE)
         try:
-            self._pip("--retries", "1", "--index-url", index, *pins)
+            self._pip("--retries", "1", "--timeout", "20", "--index-url", index, *pins)
         except CommandFailed:
             self._progress.warn(
                 "PyTorch's own server did not supply that build, so the standard build is installed."

@@ -106,11 +106,12 @@ def _cells(label: Label, cell_size_m: float) -> float:
 
 
 def _is_compact(labels: Sequence[Label]) -> bool:
-    """Points, or polygons that are nearly all small, convex and not long."""
+    """Mostly points, or polygons that are nearly all small, convex and not long."""
+    points, lines = (sum(label.shape.GetDimension() == dimension for label in labels) for dimension in (0, 1))
+    if 2 * points > len(labels) or 4 * lines > len(labels):
+        return points > lines
     fitting = total = 0.0
     for label in labels:
-        if label.shape.GetDimension() == 1:
-            return False
         for polygon in polygons_of(label.shape):
             hull = polygon.ConvexHull()
             area, outline = polygon.GetArea(), hull.Boundary().Length()

@@ -93,7 +93,7 @@ class _Search:
         )
         self._grid = reader.grid
         self._threshold = card.threshold if settings.threshold is None else settings.threshold
-        self._lattice = Lattice(card.patch_size, self._grid.window)
+        self._lattice = Lattice.on_map(card.patch_size, self._grid)
         self._area = self._area_window()
         # A mound on the edge of the area is measured whole.
         self._search = self._area.grown(self._lattice.halo).clipped(self._grid.window)
@@ -106,6 +106,10 @@ class _Search:
             raise UserError(
                 f"The area lies outside {name}. Draw it over the raster, check its CRS, or leave it empty."
             )
+        if area is not None and 2 * window.cells < min(
+            self._grid.covering(area).cells, self._grid.window.cells
+        ):
+            self._progress.warn(f"Most of the area lies outside {name}. Its order is xmin,xmax,ymin,ymax.")
         if min(self._grid.window.shape) < _LEAST_SIDE_CELLS:
             side = _LEAST_SIDE_CELLS * self._card.cell_size_m
             raise UserError(

@@ -18,6 +18,7 @@ from ..geo.vectors import objects_of, repaired, union
 
 ALL_CLASSES = "all classes"
 _FAR_APART_M = 50_000
+_BEYOND_M = 2000
 Curve = list[tuple[float, Tally]]
 
 
@@ -141,10 +142,32 @@ class _Evaluator:
             raise UserError(
                 "No known object lies in the surveyed area. Check that both show in the same place in QGIS."
             )
+        self._warn(total)
         result.left_out = len(everything) - (2 * total.hits + total.unmatched + total.missed)
         if self._known and all(shape.GetDimension() == 2 for shape in everything):
             result.iou = dict(self._overlaps(keys, names))
         return result
+
+    def _warn(self, total: Tally) -> None:
+        reference, warn = self._comparison.reference, self._progress.warn
+        if unnamed := [record.label for record in reference if not record.class_name]:
+            warn(
+                f"{len(unnamed)} inventory entries have no class, so they and detections on them are not "
+                f"scored: {listed(unnamed)}."
+            )
+        if self._found and not total.hits:
+            warn("No detection hits a known object. Check that both layers show in the same place in QGIS.")
+        if self._found and self._surveyed is None:
+            searched = _hull([entry.shape for entry in self._found])
+            if far := [
+                reference[entry.index].label
+                for entry in self._known
+                if searched.Distance(entry.shape) > _BEYOND_M
+            ]:
+                warn(
+                    f"These lie over 2 km from all detections, and count as missed: {listed(far)}. If that "
+                    "ground was not searched, give the surveyed area."
+                )
 
     def _refuse_the_meaningless(self, names: dict[str, str]) -> None:
         if not self._known:
@@ -165,7 +188,8 @@ class _Evaluator:
             )
             if ours.Distance(theirs) > _FAR_APART_M:
                 raise UserError(
-                    "The detections lie over 50 km from every known object. Check the CRS of both layers."
+                    "The detections lie over 50 km from every known object. Check the CRS of both layers, "
+                    "and that x and y are not swapped."
                 )
 
     def _outcomes(self, key: str, name: str) -> Iterator[Outcome]:

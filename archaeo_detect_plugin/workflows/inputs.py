@@ -4,7 +4,7 @@ from ..core.card import InputRecipe
 from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.brightness import brightness_conversion
-from ..geo.heights import height_conversion
+from ..geo.heights import doubt_about_heights, height_conversion
 from ..geo.reader import GridReader
 from ..geo.source import Source
 
@@ -20,6 +20,10 @@ def reader_for_model(
     _check_cell_size(source, cell_size_m, progress)
     if recipe.is_terrain:
         conversion = height_conversion(source)
+        if doubt := doubt_about_heights(source):
+            progress.warn(
+                f"{source.name} may be {doubt}. If so, sites will be missed: use the terrain model itself."
+            )
     elif source.band_count == recipe.bands:
         conversion = brightness_conversion(source, recipe)
     else:

@@ -116,12 +116,10 @@ def _prepare(
     readers = [reader_for_model(source, recipe, cell, progress) for source in sources]
     labels = []
     for number, (entry, reader) in enumerate(zip(rasters, readers, strict=True)):
-        progress.check()
         if entry.area:
             reader.crop(entry.area)
-        labels.append(
-            on_grid(with_unnamed_ignored(entry.labels, None if number else progress), reader.grid, cell)
-        )
+        records = with_unnamed_ignored(entry.labels, None if number else progress)
+        labels.append(on_grid(progress.checked(records), reader.grid, cell))
     everything = [label for found in labels for label in found]
     classes = plan_classes(everything, cell, settings.class_kind, start.classes if start else (), progress)
     if outside := len(rasters[0].labels) - len({label.record.label for label in everything}):

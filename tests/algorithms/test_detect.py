@@ -5,6 +5,8 @@ import pytest
 from osgeo import gdal, ogr
 from qgis.core import QgsProcessingException
 
+from archaeo_detect_plugin.core.grid import Grid, Window
+from archaeo_detect_plugin.core.patches import Lattice
 from benchmarks import landscape
 from benchmarks.landscape import NORTH, WEST, write_raster
 from tests.support import DATA, box, dark_picture, disc, needs_real_data, place, read_layer
@@ -42,11 +44,12 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
 
 
 def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
-    # With this model, four blocks meet at row and column 2232.
+    lattice = Lattice.on_map(64, Grid(WEST, NORTH, 0.5, 0.5, 2400, 2400))
+    assert next(lattice.blocks(Window(0, 0, 2400, 2400))).core == Window(0, 0, 2200, 2216)
     picture = dark_picture(2400, 2400)
-    picture[0, 2222:2242, 2222:2242] = 255
-    disc(picture, 0, 500, 2220, 16)
-    disc(picture, 0, 500, 2248, 16)
+    picture[0, 2190:2210, 2206:2226] = 255
+    disc(picture, 0, 500, 2204, 16)
+    disc(picture, 0, 500, 2232, 16)
     picture[1, 2000:2380, 2000:2380] = 255
     picture[1, 2020:2360, 2020:2360] = 0
     results = run(
@@ -61,8 +64,8 @@ def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
     assert all(row["shape"].IsValid() for row in found)
     assert (found[0]["area_m2"], found[0]["shape"].GetGeometryRef(0).GetPointCount()) == (100, 5)
     assert sorted(place(row) for row in found[1:3]) == [
-        pytest.approx((1110, 250), abs=0.5),
-        pytest.approx((1124, 250), abs=0.5),
+        pytest.approx((1102, 250), abs=0.5),
+        pytest.approx((1116, 250), abs=0.5),
     ]
     assert (found[3]["area_m2"], found[3]["shape"].GetGeometryCount()) == ((380**2 - 340**2) / 4, 2)
     with gdal.Open(results["OUTPUT_CLASSES"]) as classes:
@@ -178,6 +181,10 @@ REFUSED = {
     "hillshade": (_hillshade, "looks like a hillshade"),
     "float hillshade": (lambda folder, dtm: _hillshade(folder, dtm, 1.0001), "looks like a hillshade"),
     "hillshade from 0 to 1": (lambda folder, dtm: _hillshade(folder, dtm, 1 / 255), "looks like a hillshade"),
+    "openness": (
+        _raster(np.float32(88 + np.sin(np.arange(600) / 3) + np.cos(np.arange(480) / 2.3)[:, None])),
+        "another picture",
+    ),
     "photograph": (_raster(dark_picture(50, 50)), "a photograph"),
     "coarse": (_raster(HEIGHTS, transform=(WEST, 10, 0, NORTH, 0, -10)), "cells of 10 m.*too coarse"),
     "decimetres": (_raster(np.int16(HEIGHTS * 10)), "whole numbers.*HEIGHT_FACTOR"),

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from qgis.core import QgsProcessingException
 
@@ -106,6 +108,7 @@ def test_no_detections_is_a_score_of_zero(evaluate):
 @pytest.mark.parametrize(
     "text",
     [
+        "Barrow survey\n\nE;N;x;y;kind\n;;500100,5;6649900;barrow\n;;500300;6649900;kiln\n",
         "x,y,kind\n500100.5,6649900,barrow\n500300,6649900,kiln\n",
         "\ufeffSites;;\r\n;;\r\nEasting;Northing;Kind\r\n500100,5;6649900,0;Barrow "
         "\r\n;;\r\n500300;6649900;KILN\r\n",
@@ -141,3 +144,29 @@ def test_class_names_stay_text_in_the_report(evaluate, tmp_path):
 def test_refusals(evaluate, options, cause):
     with pytest.raises(QgsProcessingException, match=cause):
         evaluate(**options)
+
+
+def test_a_file_of_several_layers_needs_one_named(evaluate, tmp_path):
+    path = write_layer(tmp_path / "two.gpkg", INVENTORY[:1])
+    write_layer(path, INVENTORY[1:], name="others")
+    with pytest.raises(QgsProcessingException, match=r"several layers \(two, others\)"):
+        evaluate(REFERENCE=path)
+    assert counts(evaluate(REFERENCE=f"{path}|layername=others")) == (2, 3, 1)
+
+
+def test_entries_that_skew_the_score_are_named(evaluate, log):
+    known = [*INVENTORY[:2], (point(300, 100), {"kind": None}), (point(9000, 0), {"kind": "kiln"})]
+    assert counts(evaluate(known=known, CLASS_FIELD="kind", feedback=log)) == (2, 2, 1)
+    assert "are not scored: feature 3" in str(log)
+    assert "count as missed: feature 4" in str(log)
+
+
+def test_nested_attributes_are_carried_as_text(evaluate, tmp_path):
+    feature = {
+        "type": "Feature",
+        "properties": {"finds": {"urn": 2}},
+        "geometry": {"type": "Point", "coordinates": [15, 59.9876]},
+    }
+    (tmp_path / "k.geojson").write_text(json.dumps(feature))
+    rows = read_layer(evaluate(REFERENCE=tmp_path / "k.geojson", OUTPUT=tmp_path / "o.shp")["OUTPUT"])
+    assert [row["finds"] for row in rows if row["finds"]] == ['{"urn": 2}']

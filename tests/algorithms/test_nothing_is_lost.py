@@ -104,6 +104,13 @@ def test_other_formats_and_text_that_looks_like_a_formula(detect, tmp_path, suff
     assert row["shape"].GetArea() == 25
 
 
+@pytest.mark.parametrize("name", ["finds.xlsx", "finds.dxf", "finds.gpx"])
+def test_a_format_that_would_lose_something_is_refused_before_the_search(detect, tmp_path, log, name):
+    with pytest.raises(QgsProcessingException, match="End the name with"):
+        detect(log, OUTPUT=tmp_path / name)
+    assert "Searching" not in str(log)
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     return write_raster(tmp_path_factory.mktemp("large") / "large.tif", support.dark_picture(4000, 4000))

@@ -159,6 +159,18 @@ def test_terrain(run, dtm, clean, tmp_path, case):
         assert abs(row["relief_m"]) == pytest.approx(abs(expected["relief_m"]), abs=0.2)
 
 
+def test_another_cut_of_the_same_ground_gives_the_same_polygons(run, tmp_path):
+    site = landscape.Site("barrow", 250, 280, 8, 1.2)
+    whole = write_raster(tmp_path / "whole.tif", landscape.heights((site,), 1100, 1000))
+    cut = translated("cut.tif", srcWin=(5, 11, 990, 1080))(tmp_path, whole)
+    ((first,), (second,)) = (
+        read_layer(run("detect", INPUT=path, OUTPUT=path.with_suffix(".gpkg"))["OUTPUT"])
+        for path in (whole, cut)
+    )
+    assert first.pop("shape").Equals(second.pop("shape"))
+    assert first == pytest.approx(second, abs=2e-4)
+
+
 PICTURE = dark_picture(60, 80)
 PICTURE[0, 10:20, 20:30] = 200
 PICTURE[1, 30:50, 40:60] = 250

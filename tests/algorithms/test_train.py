@@ -50,8 +50,16 @@ def train(run, tmp_path):
 
 
 def test_from_points_to_a_score_on_other_ground(run, train, tmp_path, log):
+    west, north = landscape.WEST, landscape.NORTH
+    stray_line = f"LINESTRING ({west + 17.8} {north - 18}, {west + 18.2} {north - 18})", POINTS[0][1]
     results = train(
-        feedback=log, CLASS_FIELD="kind", RADIUS=None, RADIUS_FIELD="r", EPOCHS=2, REPORT=tmp_path / "r.html"
+        [stray_line, *POINTS[1:]],
+        feedback=log,
+        CLASS_FIELD="kind",
+        RADIUS=None,
+        RADIUS_FIELD="r",
+        EPOCHS=2,
+        REPORT=tmp_path / "r.html",
     )
     card = read_card(tmp_path / "m.safetensors")
     assert [(entry.name, entry.compact) for entry in card.classes] == [("mound", True)]
@@ -197,6 +205,7 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, 
             r"No label has a class \(feature 1",
         ),
         (POINTS, {"CLASS_FIELD": "type"}, "no field “type”"),
+        (POINTS, {"RADIUS": QgsProperty.fromField("radius")}, "no field “radius”"),
         (POINTS, {"IMAGENET": True}, "ResNet encoder"),
         (POINTS, {"START_FROM_BUNDLED": True}, "Leave ARCHITECTURE"),
         (POINTS, {"INPUT_KIND": "terrain"}, "needs heights"),

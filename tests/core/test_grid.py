@@ -38,11 +38,11 @@ def test_a_window_survives_the_trip_to_the_map(window, origin, width, height):
     assert grid.covering(grid.bounds(window)) == window
 
 
-@given(sides, sides, st.sampled_from([64, 256]), st.integers(2, 200))
-def test_blocks_share_out_the_raster_on_one_lattice(rows, columns, size, planes):
+@given(sides, sides, st.sampled_from([64, 256]), st.integers(2, 200), st.integers(-(10**6), 10**6))
+def test_blocks_share_out_the_raster_on_one_lattice(rows, columns, size, planes, west):
     extent = Window(0, 0, rows, columns)
-    lattice = Lattice(size, extent)
-    whole = lattice.covering(extent)
+    lattice = Lattice.on_map(size, Grid(west, 3 * west, 0.5, 0.5, rows, columns))
+    whole = lattice.covering(lattice.extent)
     blocks = list(lattice.blocks(extent, planes))
     assert sum(block.core.cells for block in blocks) == extent.cells
     assert len({(block.core.top, block.core.left) for block in blocks}) == len(blocks)

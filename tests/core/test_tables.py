@@ -45,7 +45,7 @@ def test_three_decimals_are_settled_by_the_other_numbers():
     [
         ([["x", "y"], ["500,125", "2"]], "row 2, column x.*thousands"),
         ([["x", "y"], ["1", "n/a"]], "row 2, column y.*not a number"),
-        ([["a", "b"]], "no columns named"),
+        ([["a", "b"]], "no filled columns"),
     ],
 )
 def test_refusals(rows, cause):

@@ -85,9 +85,9 @@ def test_damaged_weights_are_refused(card, tmp_path, damage):
     ("cuda", "mps", "chosen"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
 )
 def test_device_order(monkeypatch, cuda, mps, chosen):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr("archaeo_detect_plugin.engine.device._cuda_works", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert choose_device("auto").type == chosen
     if not cuda:
-        with pytest.raises(UserError, match="no CUDA"):
+        with pytest.raises(UserError, match="no usable CUDA"):
             choose_device("cuda")

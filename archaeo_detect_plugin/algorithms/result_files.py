@@ -1,0 +1,61 @@
+"""Writing result files, and putting them in place."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsFields, QgsProcessingContext, QgsVectorFileWriter
+
+# Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
+_STALE_AFTER = (".aux.xml", ".ovr", ".msk")
+_STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
+
+
+def layer_writer(
+    path: Path,
+    layer: str,
+    fields: QgsFields,
+    kind: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+    context: QgsProcessingContext,
+) -> QgsVectorFileWriter:
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.layerName = layer or path.stem
+    options.fileEncoding = "UTF-8"
+    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
+    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
+    if options.driverName == "CSV":
+        # A list of sites without their places and CRS is of no use.
+        options.layerOptions = ["GEOMETRY=AS_WKT", "WRITE_BOM=YES", "CREATE_CSVT=YES"]
+    writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context.transformContext(), options)
+    if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
+        problem = writer.errorMessage()
+        # Left in the traceback, it would close its file after the draft folder has gone.
+        del writer
+        raise OSError(problem)
+    return writer
+
+
+def inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )
+
+
+def move_into_place(draft: Path, path: Path) -> None:
+    """The main file goes first: if another program holds it, nothing has changed yet."""
+    companions = [file for file in draft.parent.iterdir() if file != draft]
+    if draft.exists():
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    for suffix in _STALE_AFTER:
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
+    for suffix in _STALE_WITH_SHAPEFILE if path.suffix.lower() == ".shp" else ():
+        path.with_suffix(suffix).unlink(missing_ok=True)
+    for file in companions:
+        file.replace(path.with_name(file.name))
