@@ -1,7 +1,7 @@
 """Class probabilities for a block, from overlapping patches."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from ..core.card import ModelCard
 from ..core.grid import Window
 from ..core.patches import CONTEXT, Block, Lattice
-from .channels import input_channels
+from .channels import channel_count, input_channels
+from .second_look import blend_in, from_four_sides, looks
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
 _BATCH_CELLS = {"cpu": 3 * 256**2, "cuda": 16 * 256**2, "mps": 8 * 256**2}
-_STRIP_ROWS = 448
+_STRIP_ROWS = 416
 # Each worker holds a batch, so this bounds the memory on a computer with many cores.
 _MOST_WORKERS = 6
 
@@ -34,32 +35,58 @@ class Predictor:
 
         Background is left out. Nodata has probability 0 for every class.
         """
-        lattice = Lattice(self._card.patch_size, block.patches)
-        size, (rows, columns) = lattice.size, block.patches.shape
         valid = np.isfinite(values[0])
-        corners = [
-            (top, left)
-            for top, left in product(lattice.starts(rows), lattice.starts(columns))
-            if valid[CONTEXT + top :, CONTEXT + left :][:size, :size].any()
-        ]
-        step = _STRIP_ROWS // lattice.stride * lattice.stride
-        starts = sorted({top - top % step for top, _ in corners})
-        pieces = (values[:, start : start + step + lattice.overlap + 2 * CONTEXT] for start in starts)
-        strips = dict(zip(starts, self._map(self._channels, pieces), strict=True))
-        patches = [strips[top - top % step][top % step :, left:][:size, :size] for top, left in corners]
-        batches = (patches[index : index + self._batch] for index in range(0, len(patches), self._batch))
-        predicted = (patch for batch in self._map(self._predict, batches) for patch in batch)
-
-        ramp = self._ramp(lattice)
-        window = ramp[:, None] * ramp
-        total = torch.zeros((len(self._card.classes), rows, columns), device=self._device)
-        for (top, left), patch in zip(corners, predicted, strict=True):
-            total[:, top : top + size, left : left + size].addcmul_(patch, window)
-        total /= self._ramp_sums(lattice, ramp, rows)[:, None]
-        total /= self._ramp_sums(lattice, ramp, columns)
+        channels = self._block_channels(values, block.patches)
+        in_patches = valid[block.patches.within(block.source)]
+        total = self._blended(channels, in_patches)
+        if self._card.input.is_terrain:
+            self._look_again(total, channels, in_patches)
         result = total[(..., *block.view.within(block.patches))].clamp_(max=1).cpu().numpy()
         result *= valid[block.view.within(block.source)]
         return result
+
+    def _block_channels(self, values: np.ndarray, patches: Window) -> Tensor:
+        channels = torch.empty((*patches.shape, channel_count(self._card.input)), device=self._device)
+        tops = range(0, patches.height, _STRIP_ROWS)
+        strips = (values[:, top : top + _STRIP_ROWS + 2 * CONTEXT] for top in tops)
+        for top, strip in zip(tops, self._map(self._channels, strips), strict=True):
+            channels[top : top + _STRIP_ROWS] = strip
+        return channels
+
+    def _blended(self, channels: Tensor, valid: np.ndarray) -> Tensor:
+        rows, columns = valid.shape
+        lattice = Lattice(self._card.patch_size, Window(0, 0, rows, columns))
+        places = [
+            place
+            for top, left in product(lattice.starts(rows), lattice.starts(columns))
+            if valid[place := np.s_[top : top + lattice.size, left : left + lattice.size]].any()
+        ]
+        batches = (
+            [channels[place] for place in places[index : index + self._batch]]
+            for index in range(0, len(places), self._batch)
+        )
+        predicted = (patch for batch in self._map(self._predict, batches) for patch in batch)
+        ramp = self._ramp(lattice)
+        window = ramp[:, None] * ramp
+        total = torch.zeros((len(self._card.classes), rows, columns), device=self._device)
+        for place, patch in zip(places, predicted, strict=True):
+            total[(..., *place)].addcmul_(patch, window)
+        total /= self._ramp_sums(lattice, ramp, rows)[:, None]
+        total /= self._ramp_sums(lattice, ramp, columns)
+        return total
+
+    def _look_again(self, total: Tensor, channels: Tensor, valid: np.ndarray) -> None:
+        strength = torch.zeros_like(total[0])
+        for plane, site_class in zip(total, self._card.classes, strict=True):
+            if site_class.compact:
+                strength += plane
+        planned = list(looks(strength.cpu().numpy() * valid, self._card.patch_size))
+        whole = Window(0, 0, *valid.shape)
+        patches = (channels[look.seen.within(whole)] for look in planned)
+        for look, again in zip(
+            planned, self._map(partial(from_four_sides, predict=self._predict), patches), strict=True
+        ):
+            blend_in(total, look, again)
 
     @torch.inference_mode()
     def _channels(self, values: np.ndarray) -> Tensor:

@@ -25,7 +25,7 @@ POINTS = [
     (point(*place), {"kind": ("Mound", "mound ", "MOUND")[index % 3], "r": 3.0})
     for index, place in enumerate(PLACES)
 ]
-QUICK = {"ARCHITECTURE": "simplenet", "EPOCHS": 1, "RADIUS": 3}
+QUICK = {"EPOCHS": 1, "RADIUS": 3}
 
 
 def photograph(path, places):
@@ -130,6 +130,7 @@ def test_areas_from_a_selection_in_a_scratch_layer_on_two_rasters(train, tmp_pat
         INPUT=rasters,
         LABELS=QgsProcessingFeatureSourceDefinition(layer.id(), True),
         CLASS_FIELD="code",
+        ARCHITECTURE="simplenet",
         PATCH_SIZE="64",
     )
     QgsProject.instance().removeMapLayer(layer)
@@ -156,7 +157,6 @@ def test_fine_tuning_the_bundled_model_with_a_new_class(train, tmp_path):
         CLASS_FIELD="kind",
         RADIUS=5,
         START_FROM_BUNDLED=True,
-        ARCHITECTURE=None,
         PATCH_SIZE="64",
     )
     card = read_card(tmp_path / "m.safetensors")
@@ -207,7 +207,7 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, 
         (POINTS, {"CLASS_FIELD": "type"}, "no field “type”"),
         (POINTS, {"RADIUS": QgsProperty.fromField("radius")}, "no field “radius”"),
         (POINTS, {"IMAGENET": True}, "ResNet encoder"),
-        (POINTS, {"START_FROM_BUNDLED": True}, "Leave ARCHITECTURE"),
+        (POINTS, {"START_FROM_BUNDLED": True, "ARCHITECTURE": "simplenet"}, "Leave ARCHITECTURE"),
         (POINTS, {"INPUT_KIND": "terrain"}, "needs heights"),
     ],
 )

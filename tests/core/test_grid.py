@@ -50,9 +50,8 @@ def test_blocks_share_out_the_raster_on_one_lattice(rows, columns, size, planes,
         assert block.core.clipped(extent) == block.core
         assert block.view.clipped(block.patches) == block.view
         assert block.source == block.patches.grown(CONTEXT)
-        assert all(
-            edge % TREND_CELLS == 0 for edge in (block.source.top, block.source.left, *block.source.shape)
-        )
+        offsets = block.source.top - whole.top, block.source.left - whole.left
+        assert all(cells % TREND_CELLS == 0 for cells in (*offsets, *block.source.shape))
         touching = [
             top
             for top in (whole.top + start for start in lattice.starts(whole.height))

@@ -68,9 +68,31 @@ def test_patches_that_disagree_leave_no_seam(card):
     def moody(patches):
         return torch.randn(len(patches), 4, 1, 1).expand(-1, -1, 64, 64) * 5
 
+    card = replace(card, classes=tuple(replace(entry, compact=False) for entry in card.classes))
     blended = probabilities(moody, card, np.zeros((200, 200)), Window(0, 0, 200, 200))
     assert np.ptp(blended) > 0.9
     assert max(np.abs(np.diff(blended, axis=axis)).max() for axis in (1, 2)) < 0.1
+
+
+def test_a_second_look_stays_in_place_and_tempers_a_one_sided_view(card):
+    def by_slope(patches):
+        return torch.cat(
+            [torch.zeros_like(patches[:, :1]), 9 * patches[:, 2:] - 9, -99 + 0 * patches[:, :2]], 1
+        )
+
+    def biased(patches):
+        """Sees nothing unless the slope's long side lies east to west."""
+        steep = patches[:, 2] > 1
+        lengthwise = steep.any(1).sum(1) > steep.any(2).sum(1)
+        return by_slope(patches) - 99 * torch.eye(4)[1, :, None, None] * ~lengthwise[:, None, None, None]
+
+    heights = np.zeros((128, 128))
+    heights[60:66, 50:70] = np.tile([0, 0, 9, 9], 5)
+    fair, tempered = (
+        probabilities(network, card, heights, Window(0, 0, 128, 128))[0] for network in (by_slope, biased)
+    )
+    np.testing.assert_array_equal(fair > 0.5, channels(heights, card)[2] > 1)
+    assert tempered[62, 60] == pytest.approx(0.5, abs=0.01)
 
 
 def objects_in(mask, card, threshold=0.5):

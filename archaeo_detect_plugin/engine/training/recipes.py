@@ -22,6 +22,9 @@ class DefaultRecipe:
         """`shares` is each class's share of the cells in training patches."""
         self._network, self._schedule, self._rate = network, schedule, rate
         self._weights = (shares.max() / shares.clamp(min=1e-6)).pow(0.25).clamp(max=4)
+        # Where the output is interpolated, a quarter of its cells teach as much as all. Elsewhere
+        # odd and even cells have weights of their own.
+        self._every = 2 if any(isinstance(module, nn.Upsample) for module in network.modules()) else 1
         wide: list[Tensor] = []
         rest: list[Tensor] = []
         for weight in network.parameters():
@@ -32,8 +35,8 @@ class DefaultRecipe:
         ]
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        # Neighbouring cells teach the same thing, so a quarter of them serve.
-        logs, labels = logits[..., ::2, ::2].contiguous().log_softmax(1), labels[:, ::2, ::2]
+        cells = (..., *[slice(None, None, self._every)] * 2)
+        logs, labels = logits[cells].contiguous().log_softmax(1), labels[cells]
         scored = labels != IGNORE
         background = torch.log(logs[:, :1].exp() * (1 - _UNRECORDED) + _UNRECORDED)
         entropy = _weighted_entropy(torch.cat([background, logs[:, 1:]], 1), labels, self._weights)
