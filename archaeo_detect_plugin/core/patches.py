@@ -15,7 +15,8 @@ from .grid import Grid, Window
 TREND_CELLS = 8
 # How far relief looks beyond a cell.
 CONTEXT = 64
-_BLOCK_CELLS = 2240**2
+# Larger blocks repeat fewer patches along their edges, and take more memory.
+_BLOCK_CELLS = 1568**2
 _BLOCK_PLANES = 8
 
 

@@ -14,6 +14,8 @@ def main() -> None:
     os.dup2(2, 1)
     # Last on the path, so that no other QGIS plugin can shadow a library.
     sys.path.append(str(Path(__file__).resolve().parents[2]))
+    # torchvision would load this compiler where it is installed, at a cost of 100 MB. Nothing is compiled.
+    sys.modules["triton"] = None  # type: ignore[assignment]
     from archaeo_detect_plugin.engine.server import serve
 
     serve(requests, replies)

@@ -15,10 +15,10 @@ from .channels import channel_count, input_channels
 from .second_look import blend_in, from_four_sides, looks
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
-_BATCH_CELLS = {"cpu": 3 * 256**2, "cuda": 16 * 256**2, "mps": 8 * 256**2}
-_STRIP_ROWS = 416
+_BATCH_CELLS = {"cpu": 2 * 256**2, "cuda": 16 * 256**2, "mps": 8 * 256**2}
+_STRIP_ROWS = 304
 # Each worker holds a batch, so this bounds the memory on a computer with many cores.
-_MOST_WORKERS = 6
+_MOST_WORKERS = 4
 
 
 class Predictor:

@@ -17,7 +17,7 @@ gdal.UseExceptions()
 _COLOURS = (gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand)
 # Far beyond any height or brightness: float nodata such as -3.4e38, declared or not.
 _IMPOSSIBLE = 1e8
-_CACHE_CELLS = 2**23
+_CACHE_CELLS = 2**20
 _SAMPLE_SIDE = 64
 _SAMPLES_A_SIDE = 6
 

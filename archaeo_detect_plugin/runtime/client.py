@@ -18,9 +18,16 @@ from .environment import python_command, start
 from .failures import explain
 
 _LAUNCHER = Path(__file__).resolve().parents[1] / "engine" / "launch.py"
-# By default torch's threads spin for milliseconds between steps, which makes it ten times slower
-# as soon as another program wants a core.
-_PATIENT_THREADS = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+_TUNING = {
+    # By default torch's threads spin for milliseconds between steps, which makes it ten times
+    # slower as soon as another program wants a core.
+    "GOMP_SPINCOUNT": "3000",
+    "KMP_BLOCKTIME": "0",
+    # glibc would keep the largest amount that each thread ever used.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": "8000000",
+    "MALLOC_TRIM_THRESHOLD_": "64000000",
+}
 
 
 class Engine:
@@ -33,7 +40,7 @@ class Engine:
         try:
             self._process = start(
                 python_command(python, str(_LAUNCHER)),
-                {**_PATIENT_THREADS, **(variables or {})},
+                {**_TUNING, **(variables or {})},
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
