@@ -35,8 +35,8 @@ class DefaultRecipe:
         ]
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        cells = (..., *[slice(None, None, self._every)] * 2)
-        logs, labels = logits[cells].contiguous().log_softmax(1), labels[cells]
+        every = slice(None, None, self._every)
+        logs, labels = logits[..., every, every].contiguous().log_softmax(1), labels[..., every, every]
         scored = labels != IGNORE
         background = torch.log(logs[:, :1].exp() * (1 - _UNRECORDED) + _UNRECORDED)
         entropy = _weighted_entropy(torch.cat([background, logs[:, 1:]], 1), labels, self._weights)
