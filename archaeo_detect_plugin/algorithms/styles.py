@@ -81,7 +81,9 @@ def style_probabilities(layer: QgsMapLayer | None) -> None:
         grey.setContrastEnhancement(stretch())
         layer.setRenderer(grey)
     else:
-        blue = 3 if layer.bandCount() > 2 else -1
-        layer.setRenderer(
-            QgsMultiBandColorRenderer(layer.dataProvider(), 1, 2, blue, stretch(), stretch(), stretch())
-        )
+        colours = QgsMultiBandColorRenderer(layer.dataProvider(), 1, 2, 3 if layer.bandCount() > 2 else -1)
+        # Not through the constructor: in QGIS 3.40 it leaves them to Python too, which crashes QGIS.
+        colours.setRedContrastEnhancement(stretch())
+        colours.setGreenContrastEnhancement(stretch())
+        colours.setBlueContrastEnhancement(stretch())
+        layer.setRenderer(colours)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from osgeo import gdal, gdal_array, ogr
+from osgeo import gdal, gdal_array, ogr, osr
 
 from ..core.grid import Grid, Window
 
@@ -23,7 +23,9 @@ class Shapes:
         if not near.size:
             return
         dataset = memory_vectors()
-        layer = dataset.CreateLayer("shapes")
+        # Older GDAL warns unless both sides have a CRS.
+        plane = osr.SpatialReference('LOCAL_CS["grid"]')
+        layer = dataset.CreateLayer("shapes", plane)
         layer.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
         for index in near:
             feature = ogr.Feature(layer.GetLayerDefn())
@@ -32,6 +34,7 @@ class Shapes:
             layer.CreateFeature(feature)
         raster = gdal_array.OpenArray(cells)
         raster.SetGeoTransform(grid.geotransform(window))
+        raster.SetSpatialRef(plane)
         gdal.RasterizeLayer(raster, [1], layer, options=["ATTRIBUTE=value"])
         raster.FlushCache()
 
