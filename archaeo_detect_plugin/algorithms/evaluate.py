@@ -17,7 +17,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ..core.inventory import listed, tidy_class
+from ..core.inventory import ONLY_CLASS, listed, tidy_class
 from ..core.progress import Progress
 from ..workflows.evaluate import Comparison, Outcome, evaluate
 from ..workflows.reports.evaluation import write_evaluation_report
@@ -139,9 +139,14 @@ class Evaluate(Algorithm):
         self._found, self._known = found, known
         self._crs = found.crs if found.crs.isValid() else known.crs
         self._comparison = Comparison(
-            found.records(self._crs, values.context, found_class if known_class and found.features else ""),
+            found.records(
+                self._crs,
+                values.context,
+                found_class if known_class and found.features else "",
+                only_class=only or ONLY_CLASS,
+            ),
             self._confidences(found, values.text("CONFIDENCE_FIELD")),
-            known.records(self._crs, values.context, known_class),
+            known.records(self._crs, values.context, known_class, only_class=only or ONLY_CLASS),
             surveyed.records(self._crs, values.context) if surveyed else None,
             crs_text(self._crs),
             values.number("TOLERANCE") or 0,

@@ -77,13 +77,14 @@ class Features:
         context: QgsProcessingContext,
         class_field: str = "",
         radii: Sequence[float | None] = (),
+        only_class: str = ONLY_CLASS,
     ) -> list[Record]:
         """In `crs`. Where either side has none, the coordinates are taken as they are."""
         transform = QgsCoordinateTransform(self.crs, crs, context.transformContext())
         classes = (
             [tidy_class(value) for value in self.column(class_field)]
             if class_field
-            else [ONLY_CLASS] * len(self.features)
+            else [only_class] * len(self.features)
         )
         records = []
         for index, feature in enumerate(self.features):

@@ -145,6 +145,13 @@ def test_imagenet_weights_from_a_folder(tmp_path, picture_card):
     torch.testing.assert_close(encoder.conv1.weight, weights["conv1.weight"].sum(1, keepdim=True))
 
 
+def test_training_on_simulated_sites_scores_every_class(tmp_path, card):
+    job.train(request_for(tmp_path, card, seconds=0.01, simulate=True), lambda message: None)
+    saved = load_model(tmp_path / "model")[1]
+    assert saved.training["simulated"]
+    assert all(entry["known"] > 0 for entry in saved.scores["validation"]["objects"].values())
+
+
 def test_simulated_labels_lie_on_their_shapes():
     def patches(seed):
         rng, flat = np.random.default_rng(seed), np.full((256, 256), 90, np.float32)
