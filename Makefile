@@ -52,7 +52,7 @@ model: $(ENGINE_READY)
 	$(IN_QGIS) python -u -m models.build $(DTMS)
 
 screenshot: zip $(ENGINE_READY)
-	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24" $(IN_QGIS) python -m docs.screenshot "$(DATA)/broborg/dtm.tif"
+	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24 -dpi 96" $(IN_QGIS) python -m docs.screenshot "$(DATA)/broborg/dtm.tif"
 
 $(QGIS_READY): requirements-dev.txt
 	@test -n "$(CONDA)" || { echo "QGIS comes from conda-forge: install micromamba, mamba or conda, and run make again." >&2; exit 1; }

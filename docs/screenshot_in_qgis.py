@@ -37,9 +37,9 @@ def press_run() -> None:
 def zoom_to_the_best() -> None:
     found = iface.activeLayer()
     centres = [feature.geometry().centroid().asPoint() for feature in found.getFeatures()]
-    busiest = max(centres, key=lambda centre: sum(centre.distance(other) < 90 for other in centres))
-    x, y = busiest.x() + 40, busiest.y()
-    iface.mapCanvas().setExtent(QgsRectangle(x - 220, y - 150, x + 220, y + 150))
+    busiest = max(centres, key=lambda centre: sum(centre.distance(other) < 220 for other in centres))
+    x, y = busiest.x() + 150, busiest.y()
+    iface.mapCanvas().setExtent(QgsRectangle(x - 380, y - 280, x + 380, y + 280))
     iface.mapCanvas().refresh()
     iface.messageBar().clearWidgets()
     dialogs[0].findChild(QTabWidget).setCurrentIndex(0)

@@ -16,7 +16,7 @@ TREND_CELLS = 8
 # How far relief looks beyond a cell.
 CONTEXT = 64
 # Larger blocks repeat fewer patches along their edges, and take more memory.
-_BLOCK_CELLS = 1568**2
+_BLOCK_CELLS = 1344**2
 _BLOCK_PLANES = 8
 
 

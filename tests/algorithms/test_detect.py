@@ -44,14 +44,14 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
 
 
 def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
-    lattice = Lattice.on_map(64, Grid(WEST, NORTH, 0.5, 0.5, 1728, 1728))
-    assert next(lattice.blocks(Window(0, 0, 1728, 1728))).core == Window(0, 0, 1528, 1544)
-    picture = dark_picture(1728, 1728)
-    picture[0, 1518:1538, 1534:1554] = 255
-    disc(picture, 0, 500, 1532, 16)
-    disc(picture, 0, 500, 1560, 16)
-    picture[1, 1328:1708, 1328:1708] = 255
-    picture[1, 1348:1688, 1348:1688] = 0
+    lattice = Lattice.on_map(64, Grid(WEST, NORTH, 0.5, 0.5, 1536, 1536))
+    assert next(lattice.blocks(Window(0, 0, 1536, 1536))).core == Window(0, 0, 1336, 1352)
+    picture = dark_picture(1536, 1536)
+    picture[0, 1326:1346, 1342:1362] = 255
+    disc(picture, 0, 500, 1340, 16)
+    disc(picture, 0, 500, 1368, 16)
+    picture[1, 1136:1516, 1136:1516] = 255
+    picture[1, 1156:1496, 1156:1496] = 0
     results = run(
         "detect",
         INPUT=write_raster(tmp_path / "i.tif", picture),
@@ -64,8 +64,8 @@ def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
     assert all(row["shape"].IsValid() for row in found)
     assert (found[0]["area_m2"], found[0]["shape"].GetGeometryRef(0).GetPointCount()) == (100, 5)
     assert sorted(place(row) for row in found[1:3]) == [
-        pytest.approx((766, 250), abs=0.5),
-        pytest.approx((780, 250), abs=0.5),
+        pytest.approx((670, 250), abs=0.5),
+        pytest.approx((684, 250), abs=0.5),
     ]
     assert (found[3]["area_m2"], found[3]["shape"].GetGeometryCount()) == ((380**2 - 340**2) / 4, 2)
     with gdal.Open(results["OUTPUT_CLASSES"]) as classes:
