@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 
-def fold_batch_norms(network: nn.Module) -> nn.Module:
+def folded(network: nn.Module) -> nn.Module:
     """Merge each batch norm into the convolution before it, in place. For inference only.
 
     All our networks declare their layers in the order in which they run.

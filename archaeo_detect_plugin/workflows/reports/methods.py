@@ -1,0 +1,53 @@
+"""How a model was trained, for a paper's methods section."""
+
+from ...core.card import ModelCard
+from .page import Html, table, tag
+
+
+def methods_record(card: ModelCard) -> list[Html]:
+    return [tag("h2", "Methods record"), table(["Setting", "Value"], _methods(card))]
+
+
+def _methods(card: ModelCard) -> list[tuple[str, object]]:
+    record = card.training
+    held = sum(record["validation_cells"]) / (sum(record["validation_cells"]) + sum(record["training_cells"]))
+    repeat = "The time ran out before the plan's end, so this run cannot be repeated exactly."
+    if not record["cut_short"]:
+        repeat = (
+            f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, "
+            "on the same computer."
+        )
+    return [
+        ("Network", " with encoder ".join(filter(None, (card.architecture, card.encoder)))),
+        ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
+        ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
+        *_lesson(card),
+        ("Split", f"{record['validation_blocks']} spatial blocks held out, with {held:.1%} of the pixels"),
+        ("Started from", record["start"]),
+        (
+            "Length",
+            f"{record['epochs']} epochs of {record['steps_per_epoch']} batches of {record['batch_size']}, "
+            f"in {record['minutes']} minutes",
+        ),
+        ("Seed", record["seed"]),
+        ("To repeat", repeat),
+        ("Device", record["device"]),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in record["versions"].items())),
+    ]
+
+
+def _lesson(card: ModelCard) -> list[tuple[str, object]]:
+    record = card.training
+    if not card.classes:
+        return [("Objective", record["objective"])]
+    kinds = (
+        f"{entry.name} ({'objects' if entry.compact else 'areas'} of {entry.min_area_m2:g} m² or more)"
+        for entry in card.classes
+    )
+    return [
+        ("Classes", ", ".join(kinds)),
+        ("Labels", record["labels"]),
+        ("Simulated", ", ".join(record["simulated"]) or "nothing"),
+        ("Background", "unlabelled ground" + " inside the surveyed area" * record["surveyed_only"]),
+        ("Recipe", record["recipe"]),
+    ]

@@ -1,0 +1,42 @@
+"""The report of a pretraining run."""
+
+from pathlib import Path
+
+from ..training_run import Trained
+from .methods import methods_record
+from .page import image, tag, write_page
+from .plot import line_plot
+
+_PANELS = {"truth": "the patch", "given": "what the network was given", "rebuilt": "what it rebuilt"}
+
+
+def write_pretraining_report(path: Path, trained: Trained) -> None:
+    card, history = trained.card, trained.history
+    masked = card.training["objective"] == "masked"
+    panels = {name: text for name, text in _PANELS.items() if masked or name != "given"}
+    losses = {
+        "training": [(record["epoch"], record["loss"]) for record in history],
+        "validation": [(record["epoch"], record["validation"]["loss"]) for record in history],
+    }
+    kept = losses["validation"][card.training["best_epoch"] - 1]
+    write_page(
+        path,
+        "Pretraining report",
+        tag(
+            "p",
+            f"On held-out ground the network rebuilds {card.scores['validation']['explained']:.1%} of the "
+            f"variance of {'the hidden half of each patch' if masked else 'each patch'}. It finds no sites "
+            "yet: give it to “Train a model” as START_FROM.",
+        ),
+        tag("h2", "Learning curves"),
+        line_plot(
+            losses, "epoch", "mean squared error", "The ring marks the epoch that was kept.", mark=kept
+        ),
+        tag("h2", "Rebuilt patches"),
+        tag("p", f"Held-out ground. From left to right: {'; '.join(panels.values())}."),
+        *(
+            tag("figure", *(image(trained.examples[name][index], text) for name, text in panels.items()))
+            for index in range(len(trained.examples["truth"]))
+        ),
+        *methods_record(card),
+    )

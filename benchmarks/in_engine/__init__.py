@@ -1,0 +1,1 @@
+"""Measurements that run in the engine's Python, on arrays."""

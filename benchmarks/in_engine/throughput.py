@@ -1,0 +1,110 @@
+"""`make bench-engine`: the engine against a plain PyTorch loop. Needs no QGIS or GDAL."""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+from archaeo_detect_plugin.core.card import ModelCard
+from archaeo_detect_plugin.core.grid import Window
+from archaeo_detect_plugin.core.messages import Message
+from archaeo_detect_plugin.core.patches import Lattice
+from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.engine.channels import input_channels
+from archaeo_detect_plugin.engine.device import choose_device, describe_device
+from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
+from archaeo_detect_plugin.engine.networks import head_of
+from archaeo_detect_plugin.runtime.client import Engine
+from archaeo_detect_plugin.runtime.pipeline import answers
+
+BUNDLED = Path(__file__).parents[2] / "models" / "earthworks.safetensors"
+_MARGIN = 400
+
+
+def generated_terrain(side: int) -> np.ndarray:
+    """Rolling ground with a mound every 250 m."""
+    rows, columns = np.ogrid[:side, :side]
+    distance = np.hypot(rows % 500 - 250, columns % 500 - 250)
+    ground = (
+        100 + np.sin(rows / 90) * np.cos(columns / 70) + 1.3 * np.maximum(0, 1 - (distance / 16) ** 2) ** 1.5
+    )
+    return (ground + np.random.default_rng(0).normal(0, 0.02, ground.shape)).astype(np.float32)
+
+
+def _seconds(work: Callable[[Window], None], whole: Window) -> float:
+    """After a small run to warm up."""
+    work(Window(0, 0, 512, 512))
+    started = time.perf_counter()
+    work(whole)
+    return time.perf_counter() - started
+
+
+def _ours(model: Path, card: ModelCard, heights: np.ndarray, whole: Window, device: str) -> float:
+    """From arrays to objects, through the pipe."""
+    options = {"threshold": card.threshold, "least_cells": [], "probabilities": False}
+    with Engine(Path(sys.executable), Progress()) as engine:
+
+        def run(window: Window) -> None:
+            engine.send(Message("load", {"model": str(model), "device": device}))
+            requests = (
+                (None, Message("detect", {"block": asdict(block), **options}, {"values": values[None]}))
+                for block in Lattice(card.patch_size, window).blocks(window)
+                for values in [heights[block.source.within(whole.grown(_MARGIN))]]
+            )
+            for _ in answers(engine, requests):
+                pass
+
+        return _seconds(run, whole)
+
+
+def _plain(model: Path, card: ModelCard, heights: np.ndarray, whole: Window, device: torch.device) -> float:
+    """The same patches in float32 batches of eight, to class maps. It outlines nothing."""
+    network = load_model(model)[0].to(device)
+    lattice = Lattice(card.patch_size, whole)
+
+    @torch.inference_mode()
+    def run(window: Window) -> None:
+        starts = list(product(range(0, window.height, lattice.stride), repeat=2))
+        for index in range(0, len(starts), 8):
+            batch = np.stack(
+                [heights[top : top + 256, left : left + 256] for top, left in starts[index : index + 8]]
+            )
+            network(input_channels(torch.from_numpy(batch)[:, None].to(device), card)).softmax(
+                1
+            ).cpu().numpy().argmax(1)
+
+    return _seconds(run, whole)
+
+
+def main() -> None:
+    name = sys.argv[1] if sys.argv[1:] else "auto"
+    device, (_, bundled) = choose_device(name), load_model(BUNDLED)
+    print(f"On {describe_device(device)}. The target on a GPU is × 2.")
+    with TemporaryDirectory() as folder:
+        resnet, card = Path(folder, "resnet18.safetensors"), replace(bundled, encoder="resnet18")
+        network = new_network(card)
+        with torch.no_grad():
+            list(head_of(network)[1].parameters())[1][0] = 100  # untrained, so keep it from seeing sites
+        save_model(resnet, network, card)
+        for model, cpu_side in ((BUNDLED, 4800), (resnet, 2400)):
+            side = cpu_side if device.type == "cpu" else 12_000
+            whole, heights = Window(0, 0, side, side), generated_terrain(side + 2 * _MARGIN)
+            ours, plain = (
+                _ours(model, card, heights, whole, name),
+                _plain(model, card, heights, whole, device),
+            )
+            mpx = whole.cells / 1e6
+            print(
+                f"{model.stem}, {mpx:.0f} Mpx: {mpx / ours:.2f} Mpx/s, plain {mpx / plain:.2f}: × "
+                f"{plain / ours:.2f}"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""`python in_python.py ALGORITHM PARAMETERS TIMES`: prints the results and seconds of each processing.run."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from qgis.core import QgsApplication
+
+application = QgsApplication([], False)
+application.initQgis()
+profile = Path("profiles", "default", "python", "plugins").absolute()
+sys.path[:0] = [str(profile), str(Path(application.pkgDataPath(), "python", "plugins"))]
+
+import processing  # noqa: E402
+from processing.core.Processing import Processing  # noqa: E402
+
+from archaeo_detect_plugin.plugin import Plugin  # noqa: E402
+
+Processing.initialize()
+plugin = Plugin()
+plugin.initProcessing()
+calls = []
+for _ in range(int(sys.argv[3])):
+    started = time.perf_counter()
+    results = processing.run(f"archaeo:{sys.argv[1]}", json.loads(sys.argv[2]))
+    calls.append((results, time.perf_counter() - started))
+print(json.dumps(calls, default=str))
+plugin.unload()
+application.exitQgis()
