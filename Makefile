@@ -17,7 +17,7 @@ export ARCHAEO_PYTHON := $(ENGINE_ENV)/bin/python
 export QT_QPA_PLATFORM := offscreen
 export PROJ_NETWORK := OFF
 
-.PHONY: demo test lint zip bench model screenshot
+.PHONY: demo test lint zip bench bench-engine model screenshot
 
 demo: zip $(ENGINE_READY)
 	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
@@ -29,8 +29,8 @@ test: zip $(ENGINE_READY)
 lint: zip $(ENGINE_READY)
 	$(IN_QGIS) ruff check .
 	$(IN_QGIS) ruff format --check .
-	$(IN_QGIS) mypy $(PACKAGE) models/build.py docs benchmarks --exclude '/engine/|^benchmarks/peers/'
-	$(IN_QGIS) mypy $(PACKAGE)/engine benchmarks/peers --python-executable "$(ARCHAEO_PYTHON)" --follow-imports silent --cache-dir .mypy_cache/engine
+	$(IN_QGIS) mypy $(PACKAGE) models/build.py docs benchmarks --exclude '/engine/|^benchmarks/(peers|in_engine)/'
+	$(IN_QGIS) mypy $(PACKAGE)/engine benchmarks/in_engine benchmarks/peers --python-executable "$(ARCHAEO_PYTHON)" --follow-imports silent --cache-dir .mypy_cache/engine
 	$(IN_QGIS) lint-imports
 	$(IN_QGIS) bandit --quiet --recursive build/zip
 	cd build/zip && find . -type f -exec $(IN_QGIS) detect-secrets-hook {} +
@@ -48,6 +48,9 @@ bench: zip $(ENGINE_READY)
 	"$(ARCHAEO_PYTHON)" -m pip install --quiet -r benchmarks/requirements.txt
 	$(IN_QGIS) python -u -m benchmarks --data "$(DATA)" $(ONLY)
 
+bench-engine: $(ENGINE_READY)
+	"$(ARCHAEO_PYTHON)" -m benchmarks.in_engine.throughput
+
 model: $(ENGINE_READY)
 	$(IN_QGIS) python -u -m models.build $(DTMS)
 
@@ -61,7 +64,8 @@ $(QGIS_READY): requirements-dev.txt
 	touch $@
 
 # torch stays out of the QGIS environment: conda's build displaces the OpenBLAS that qgis_process needs.
-$(ENGINE_READY): requirements-engine-dev.txt $(PACKAGE)/runtime/requirements.txt | $(QGIS_READY)
+$(ENGINE_READY): requirements-engine-dev.txt requirements-rvt.txt $(PACKAGE)/runtime/requirements.txt | $(QGIS_READY)
 	test -x "$(ARCHAEO_PYTHON)" || "$(QGIS_ENV)/bin/python" -m venv "$(ENGINE_ENV)"
 	"$(ARCHAEO_PYTHON)" -m pip install --quiet -r requirements-engine-dev.txt
+	"$(ARCHAEO_PYTHON)" -m pip install --quiet --no-deps -r requirements-rvt.txt
 	touch $@

@@ -4,13 +4,20 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import detection, speed, stability, training
+from . import detection, few_labels, pretraining, spectral, speed, stability, training
 from .clean_profile import CleanProfile
 
 PARTS = {
     "detection": detection.accuracy,
     "stability": stability.same_ground,
     "speed": speed.speed_and_memory,
+    "relief": speed.relief,
+    "fewlabels": few_labels.thirty_mounds,
+    "simulate": few_labels.no_labels,
+    "pretraining": pretraining.experiment,
+    "statlog": spectral.statlog,
+    "landsat": spectral.papers_tables,
+    "spectralspeed": spectral.against_peers,
     "training": training.default_settings,
     "peer": training.against_plain_loop,
     "networks": training.other_networks,

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 import zipfile
@@ -52,14 +53,27 @@ class CleanProfile:
         return subprocess.CompletedProcess(arguments, process.returncode, printed, errors)
 
     def run(self, algorithm: str, **parameters: object) -> Run:
-        """Times the whole command. Ends the program if it fails."""
+        """Times the whole qgis_process command. Ends the program if it fails."""
+        report, seconds, peak = self._watched(
+            ["qgis_process", "run", f"archaeo:{algorithm}", "--json", *flags(parameters)]
+        )
+        log = [line for lines in report.get("log", {}).values() for line in lines]
+        return Run(report["results"], log, seconds, peak)
+
+    def run_in_python(self, algorithm: str, times: int = 1, **parameters: object) -> list[Run]:
+        """Times each `processing.run` in one session. The first starts the engine."""
+        script, given = Path(__file__).with_name("in_python.py"), json.dumps(parameters, default=str)
+        calls, _, peak = self._watched([sys.executable, "-P", str(script), algorithm, given, str(times)])
+        return [Run(results, [], seconds, peak) for results, seconds in calls]
+
+    def _watched(self, command: list[str]) -> tuple[Any, float, int]:
         with (
             tempfile.TemporaryFile("w+", encoding="utf-8") as printed,
             tempfile.TemporaryFile("w+", encoding="utf-8") as errors,
         ):
             started, peak = time.perf_counter(), 0
-            process = self.start(
-                "run", f"archaeo:{algorithm}", "--json", *flags(parameters), stdout=printed, stderr=errors
+            process = subprocess.Popen(
+                command, env=self.variables, cwd=self.folder, stdout=printed, stderr=errors
             )
             while process.poll() is None:
                 peak = max(peak, _resident(process.pid))
@@ -69,13 +83,15 @@ class CleanProfile:
             errors.seek(0)
             if process.returncode:
                 raise SystemExit(errors.read().strip().splitlines()[-1])
-            report = json.load(printed)
-        return Run(
-            report["results"],
-            [line for lines in report.get("log", {}).values() for line in lines],
-            seconds,
-            peak,
-        )
+            return json.load(printed), seconds, peak
+
+
+def in_engine(module: str, *arguments: object) -> str:
+    """The last line that one of our modules prints, run in the engine's Python."""
+    command = [os.environ["ARCHAEO_PYTHON"], "-m", f"benchmarks.{module}", *map(str, arguments)]
+    return subprocess.run(
+        command, check=True, cwd=ROOT, stdout=subprocess.PIPE, text=True
+    ).stdout.splitlines()[-1]
 
 
 def flags(parameters: Mapping[str, object]) -> list[str]:

@@ -3,15 +3,20 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 from osgeo import gdal
 
-from .clean_profile import CleanProfile
+from archaeo_detect_plugin.core.card import read_card
+from archaeo_detect_plugin.workflows.detect import BUNDLED_MODEL
+
+from .clean_profile import CleanProfile, in_engine
+from .mosaics import terrain_tiles
 
 
 def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
     for name, inventory, site_class, tolerance, target in (
-        ("laboreiro-mounds", "mounds", "barrow", 7.5, "F1 0.70"),
-        ("marburg-craters", "craters", "bomb_crater", 5, "3 of 4"),
+        ("laboreiro-mounds", "mounds", "barrow", 7.5, "F1 0.82"),
+        ("marburg-craters", "craters", "bomb_crater", 5, "4 of 4"),
     ):
         found = results / f"{name}.gpkg"
         profile.run("detect", INPUT=data / name / "dtm.tif", OUTPUT=found)
@@ -33,8 +38,17 @@ def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
     run = profile.run("detect", INPUT=mosaic, OUTPUT=found).results
     print(
         f"lowland/test: {run['COUNT'] / run['SEARCHED_KM2']:.2f} candidates a km² in "
-        f"{run['SEARCHED_KM2']:.0f} km²: {_classes(found)}"
+        f"{run['SEARCHED_KM2']:.0f} km² (target: 0.8): {_classes(found)}"
     )
+    validation = read_card(BUNDLED_MODEL).scores["validation"]
+    for name, entry in validation["objects"].items():
+        print(
+            f"{name}, from the model's card: recall {entry['simulated_hits'] / entry['simulated']:.3f} of "
+            f"{entry['simulated']} simulated; {entry['false_alarms']} candidates in "
+            f"{validation['area_km2']:.1f} km²"
+        )
+    np.save(results / "lowland.npy", np.concatenate(terrain_tiles(data))[:, :1344, :1344])
+    print(in_engine("in_engine.simulated_recall", results / "lowland.npy"))
 
 
 def object_scores(scores: dict[str, float]) -> str:

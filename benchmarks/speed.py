@@ -1,64 +1,104 @@
-"""The whole detect command, on rasters of three sizes."""
+"""Whole commands against the peers, through qgis_process and through processing.run."""
 
-import os
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from osgeo import gdal
 
-from .clean_profile import CleanProfile
+from archaeo_detect_plugin.core.card import read_card
 
-_TILE = 2000
+from .clean_profile import CleanProfile, Run, in_engine
+from .mosaics import TILE, mirrored_tile, terrain_tiles, write_mosaic
+
+_TILE_MPX = TILE**2 / 1e6
 
 
-def run_peer(script: str, *arguments: object) -> str:
-    """The last line that a script in peers/ prints, run in the engine's Python."""
-    command = [
-        os.environ["ARCHAEO_PYTHON"],
-        "-I",
-        str(Path(__file__).with_name("peers") / script),
-        *map(str, arguments),
-    ]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1]
+def _line(run: Run, mpx: float, unit: float) -> str:
+    rate = mpx / run.seconds
+    return f"{run.seconds:.1f} s, {rate:.2f} Mpx/s, × {rate / unit:.2f}, {run.peak_bytes / 1e9:.2f} GB"
+
+
+def _both_ways(
+    profile: CleanProfile, title: str, mpx: float, unit: float, algorithm: str, **given: object
+) -> None:
+    command, (call,) = profile.run(algorithm, **given), profile.run_in_python(algorithm, 1, **given)
+    polygons = f", {command.results['COUNT']} polygons" if "COUNT" in command.results else ""
+    print(f"{title}, {mpx:.0f} Mpx{polygons}")
+    print(f"    qgis_process:   {_line(command, mpx, unit)}\n    processing.run: {_line(call, mpx, unit)}")
 
 
 def speed_and_memory(profile: CleanProfile, data: Path, results: Path) -> None:
-    yardstick = float(run_peer("yardstick.py"))
-    print(f"yardstick: {yardstick:.2f} Mpx/s")
+    yardstick = float(in_engine("peers.yardstick"))
+    print(f"The yardstick is {yardstick:.2f} Mpx/s. × is the rate in yardsticks.")
     with TemporaryDirectory(dir=results) as folder:
-        for rows, columns, cell in ((1, 1, 0.5), (2, 5, 0.5), (2, 5, 1), (10, 10, 0.5)):
-            raster = _terrain(data, Path(folder, "dtm.tif"), rows, columns, cell)
-            run = profile.run("detect", INPUT=raster, OUTPUT=Path(folder, "found.gpkg"))
-            mpx = rows * columns * _TILE**2 / 1e6
-            print(
-                f"{mpx:.0f} Mpx from {cell:g} m cells: {run.seconds:.1f} s, {mpx / run.seconds:.2f} Mpx/s, "
-                f"{mpx / run.seconds / yardstick:.2f} yardsticks, peak memory {run.peak_bytes / 1e9:.2f} GB "
-                "(target: under 1.5)"
-            )
+        _bundled(profile, data, Path(folder), yardstick)
+        _imagery(profile, data, Path(folder), yardstick)
 
 
-def _terrain(data: Path, path: Path, rows: int, columns: int, cell: float) -> Path:
-    """Square kilometres of real terrain side by side, as one compressed Float32 GeoTIFF."""
-    side = round(1000 / cell)
-    tiles = []
-    for file in sorted((data / "lowland" / "test").glob("*.tif"))[: rows * columns]:
-        tile = gdal.Translate("", str(file), format="MEM", unscale=True, outputType=gdal.GDT_Float32)
-        tiles.append(tile.ReadAsArray(buf_xsize=side, buf_ysize=side, resample_alg=gdal.GRIORA_Cubic))
-    options = [
-        "TILED=YES",
-        "COMPRESS=DEFLATE",
-        "PREDICTOR=3",
-        "ZLEVEL=1",
-        "BIGTIFF=YES",
-        "NUM_THREADS=ALL_CPUS",
-    ]
-    with gdal.GetDriverByName("GTiff").Create(
-        str(path), columns * side, rows * side, 1, gdal.GDT_Float32, options
-    ) as mosaic:
-        mosaic.SetGeoTransform((150_000, cell, 0, 240_000, 0, -cell))
-        mosaic.SetSpatialRef(tile.GetSpatialRef())
-        for index, (row, column) in enumerate(np.ndindex(rows, columns)):
-            mosaic.WriteArray(tiles[index % len(tiles)], column * side, row * side)
-    return path
+def _bundled(profile: CleanProfile, data: Path, folder: Path, yardstick: float) -> None:
+    tiles, raster = terrain_tiles(data), folder / "dtm.tif"
+    given = {"INPUT": raster, "OUTPUT": folder / "found.gpkg"}
+    write_mosaic(raster, tiles, 1, 1, 0.5)
+    cold, warm = profile.run("detect", **given), profile.run_in_python("detect", 2, **given)[1]
+    print(f"bundled, 1 km²: {cold.seconds:.1f} s cold (target: 6), {warm.seconds:.1f} s with a warm engine")
+    write_mosaic(raster, tiles, 4, 4, 0.5)
+    _both_ways(profile, "bundled (target: × 3)", 16 * _TILE_MPX, yardstick, "detect", **given)
+    write_mosaic(raster, [tile[:, ::2, ::2] for tile in tiles], 4, 4, 1)
+    print(
+        "bundled, the same from 1 m cells: "
+        f"{_line(profile.run('detect', **given), 16 * _TILE_MPX, yardstick)}"
+    )
+    write_mosaic(raster, tiles, 8, 20, 0.5, strips=True)
+    print(
+        "bundled, ten times the area, in strips: "
+        f"{_line(profile.run('detect', **given), 160 * _TILE_MPX, yardstick)}"
+    )
+
+
+def _imagery(profile: CleanProfile, data: Path, folder: Path, yardstick: float) -> None:
+    """Each network is first trained for a short while, so that it gives a result of a usual size."""
+    dubai, raster, model = data / "dubai-imagery", folder / "image.tif", folder / "model.safetensors"
+    tiles = [mirrored_tile(dubai / "test_5.tif")]
+    given = {"INPUT": raster, "MODEL": model, "OUTPUT": folder / "found.gpkg"}
+
+    def train(**network: str) -> None:
+        labels = {"INPUT": dubai / "train_1.tif", "LABELS": dubai / "train.gpkg", "CLASS_FIELD": "class"}
+        run = profile.run("train", **labels, **network, EPOCHS=1, OUTPUT=model)
+        record = read_card(model).training
+        patches = record["steps_per_epoch"] * record["batch_size"]
+        print(
+            f"training {' '.join(network.values())}: {patches} patches and a validation in "
+            f"{run.seconds:.0f} s, {run.peak_bytes / 1e9:.2f} GB"
+        )
+
+    write_mosaic(raster, tiles, 4, 4, 1)
+    train(ARCHITECTURE="simplenet")
+    _both_ways(profile, "SimpleNet (target: × 5)", 16 * _TILE_MPX, yardstick, "detect", **given)
+    noisy = profile.run("detect", **given, MIN_AREA=0)
+    print(
+        f"SimpleNet with every speck, {noisy.results['COUNT']} polygons: "
+        f"{_line(noisy, 16 * _TILE_MPX, yardstick)}"
+    )
+    train(ENCODER="resnet18")
+    _both_ways(profile, "ResNet-18 (target: × 0.8)", 16 * _TILE_MPX, yardstick, "detect", **given)
+    write_mosaic(raster, tiles, 2, 2, 1)
+    train(ARCHITECTURE="segnet")
+    bare = float(in_engine("peers.bare_segnet"))
+    title = f"SegNet (target: × 0.8 of its bare forward pass, {bare:.3f} Mpx/s)"
+    _both_ways(profile, title, 4 * _TILE_MPX, bare, "detect", **given)
+
+
+def relief(profile: CleanProfile, data: Path, results: Path) -> None:
+    with TemporaryDirectory(dir=results) as name:
+        raster, array = (
+            write_mosaic(Path(name, "dtm.tif"), terrain_tiles(data), 4, 4, 0.5),
+            Path(name, "dtm.npy"),
+        )
+        with gdal.Open(str(raster)) as dataset:
+            np.save(array, dataset.ReadAsArray())
+        for visualisation in ("skyview", "openness", "dominance"):
+            theirs = float(in_engine("peers.rvt_rate", array, visualisation))
+            title = f"{visualisation} (target: × 4 of RVT's computation alone, {theirs:.2f} Mpx/s)"
+            given = {"INPUT": raster, "VISUALISATION": visualisation, "OUTPUT": Path(name, "relief.tif")}
+            _both_ways(profile, title, 16 * _TILE_MPX, theirs, "relief", **given)

@@ -4,10 +4,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from osgeo import gdal
+
+from archaeo_detect_plugin.core.card import read_card
+from archaeo_detect_plugin.workflows.detect import BUNDLED_MODEL
 
 from .clean_profile import CleanProfile
 from .detection import object_scores
+from .landscape import write_raster
 
 _RESAMPLED = {"resampleAlg": "cubic", "dstNodata": -9999}
 # The target, and how to warp.
@@ -44,3 +49,37 @@ def same_ground(profile: CleanProfile, data: Path, results: Path) -> None:
             heights = copy.ReadAsArray()
             copy.WriteArray(heights + 1500 * (heights != -9999))
         compare("1,500 m higher", 0.98)
+        _moved_ground(profile, source, raster, other)
+
+
+def _moved_ground(profile: CleanProfile, source: Path, raster: Path, found: Path) -> None:
+    """The ground itself is moved under the patches, which no change of file does."""
+    with gdal.Open(str(source)) as dataset:
+        heights, transform, crs = dataset.ReadAsArray(), dataset.GetGeoTransform(), dataset.GetProjection()
+    west, north, (rows, columns) = transform[0], transform[3], heights.shape
+
+    def confidences(cells: np.ndarray) -> np.ndarray:
+        """Rows of metres east, metres south and confidence."""
+        write_raster(raster, cells, transform, crs, nodata=-9999)
+        found.unlink(missing_ok=True)
+        profile.run("detect", INPUT=raster, THRESHOLD=0.5, OUTPUT=found)
+        with gdal.OpenEx(str(found), gdal.OF_VECTOR) as layers:
+            table = [
+                (*row.geometry().Centroid().GetPoint_2D(), row["confidence"]) for row in layers.GetLayer(0)
+            ]
+        return (np.array(table) - (west, north, 0)) * (1, -1, 1)
+
+    before = confidences(heights)
+    before = before[before[:, 2] >= read_card(BUNDLED_MODEL).threshold]
+    for form, cells, scale, offset in (
+        ("moved 37 and 53 m", np.pad(heights, ((53, 0), (37, 0)), constant_values=-9999), (1, 1), (37, 53)),
+        ("flipped east to west", heights[:, ::-1], (-1, 1), (columns, 0)),
+        ("flipped north to south", heights[::-1], (1, -1), (0, rows)),
+    ):
+        after = confidences(cells)
+        distances = np.linalg.norm((before[:, :2] * scale + offset)[:, None] - after[:, :2], axis=2)
+        change = np.abs(before[:, 2] - np.where(distances.min(1) < 5, after[distances.argmin(1), 2], 0.5))
+        print(
+            f"{form}: {len(before)} confidences change by a median {np.median(change):.3f}, and "
+            f"{change.max():.3f} at most"
+        )

@@ -10,9 +10,8 @@ from osgeo import gdal, ogr
 
 from archaeo_detect_plugin.geo.vectors import memory_vectors
 
-from .clean_profile import CleanProfile
+from .clean_profile import CleanProfile, in_engine
 from .detection import object_scores
-from .speed import run_peer
 
 gdal.UseExceptions()
 
@@ -68,7 +67,7 @@ class _DataSet(ABC):
                     folder / f"train_{number}", image=_pixels(raster), labels=self.training_labels(raster)
                 )
             np.savez(folder / "test", image=_pixels(self.test_raster))
-            steps = run_peer("plain_loop.py", folder, _PLAIN_MINUTES)
+            steps = in_engine("peers.plain_loop", folder, _PLAIN_MINUTES)
             classes = np.load(folder / "predicted.npy")
             score, detail = self.score(_polygons(classes, self.test_raster, folder / "found.gpkg"), classes)
         print(f"{self.name}, plain loop, {60 * _PLAIN_MINUTES} s ({steps} steps): {detail}")

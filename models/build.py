@@ -1,6 +1,7 @@
-"""`make model`: train the bundled model on simulated sites in the given folders of terrain models.
+"""`make model`: archaeo:train with SIMULATE, on the given folders of terrain models.
 
-A vector file in a folder marks known sites, whose ground is left out.
+A vector file in a folder marks known sites, whose ground is left out. Run it again after a stop, and
+it carries on from the last epoch.
 """
 
 import argparse
@@ -11,16 +12,17 @@ from osgeo import gdal, osr
 
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.files import replacing
-from archaeo_detect_plugin.core.inventory import Record
+from archaeo_detect_plugin.core.inventory import IGNORE_CLASS, Record
 from archaeo_detect_plugin.core.progress import Progress
-from archaeo_detect_plugin.core.training import TrainingPlan
+from archaeo_detect_plugin.core.training import SIMULATED_CLASSES, TrainingPlan
 from archaeo_detect_plugin.geo.source import RasterInput, Source
 from archaeo_detect_plugin.workflows.detect import BUNDLED_MODEL
-from archaeo_detect_plugin.workflows.train_simulated import train_simulated
-from archaeo_detect_plugin.workflows.training_run import checkpoint_beside
+from archaeo_detect_plugin.workflows.network_choice import TrainSettings
+from archaeo_detect_plugin.workflows.train import LabelledRaster, train
 
 _RASTERS = (".tif", ".tiff", ".asc", ".img", ".xyz")
 _VECTORS = (".geojson", ".gpkg", ".shp")
+_CLEARANCE_M = 25
 
 
 class _Printed(Progress):
@@ -42,14 +44,17 @@ def _known_sites(folder: Path, crs: osr.SpatialReference | None) -> list[Record]
                 if shape := feature.GetGeometryRef():
                     if crs and shape.GetSpatialReference():
                         shape.TransformTo(crs)
-                    records.append(Record(path.name, bytes(shape.ExportToWkb())))
+                    for part in (shape, shape.Boundary()) if shape.GetDimension() == 2 else (shape,):
+                        records.append(
+                            Record(path.name, bytes(part.ExportToWkb()), IGNORE_CLASS, _CLEARANCE_M)
+                        )
     return records
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--output", type=Path, default=BUNDLED_MODEL.resolve())
     arguments = parser.parse_args()
     terrain = []
@@ -57,12 +62,18 @@ def main() -> None:
         rasters = [RasterInput(str(path)) for path in _files(folder, _RASTERS)]
         if not rasters:
             raise UserError(f"{folder} holds no terrain model. Name your own folders: make model DTMS=folder")
-        terrain += [(raster, _known_sites(folder, Source(raster).crs)) for raster in rasters]
+        terrain += [LabelledRaster(raster, _known_sites(folder, Source(raster).crs)) for raster in rasters]
     Path("build").mkdir(exist_ok=True)
-    checkpoint = checkpoint_beside(Path("build", arguments.output.name).absolute())
+    checkpoint = Path("build", arguments.output.name).absolute().with_suffix(".unfinished.safetensors")
+    state = checkpoint.with_suffix(".state")
+    names = [entry.name for entry in SIMULATED_CLASSES]
+    plan = TrainingPlan(str(checkpoint), epochs=arguments.epochs, simulate=names, state=str(state))
+    settings = TrainSettings(
+        plan, Path(os.environ["ARCHAEO_PYTHON"]), input_kind="terrain", first_weights="random"
+    )
     with replacing(arguments.output) as draft:
-        plan = TrainingPlan(str(checkpoint), epochs=arguments.epochs)
-        train_simulated(terrain, plan, draft, Path(os.environ["ARCHAEO_PYTHON"]), _Printed())
+        train(terrain, settings, draft, _Printed())
+    state.unlink()
     checkpoint.unlink()
 
 

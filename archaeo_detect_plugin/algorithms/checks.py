@@ -1,6 +1,7 @@
 """Checking parameters, with messages that say what would be right."""
 
 import difflib
+import re
 from typing import Any
 
 from qgis.core import (
@@ -26,12 +27,28 @@ def first_problem(
         return f"There is no parameter {name}. {hint}"
     for name, definition in definitions.items():
         value = parameters.get(name)
-        if isinstance(definition, QgsProcessingParameterEnum) and isinstance(value, str | int):
+        if isinstance(definition, QgsProcessingParameterEnum) and definition.allowMultiple():
+            value = names_in(value) or None
+        elif isinstance(definition, QgsProcessingParameterEnum) and isinstance(value, str | int):
             value = str(value).strip().lower() or None
-        if not definition.checkValueIsAcceptable(value, context):
+        if not _is_acceptable(definition, value, context):
             given = "is missing" if value is None or value == "" else f"cannot be “{value}”"
             return f"{name} ({definition.description()}) {given}. {_what_fits(definition)}".strip()
     return ""
+
+
+def _is_acceptable(
+    definition: QgsProcessingParameterDefinition, value: Any, context: QgsProcessingContext
+) -> bool:
+    if definition.type() == "band":  # QGIS takes a list, but not "7,4,5"
+        return all(text.isdecimal() for text in names_in(value))
+    return definition.checkValueIsAcceptable(value, context)
+
+
+def names_in(value: Any) -> list[str]:
+    """From a list, or from text with commas, semicolons or spaces."""
+    items = value if isinstance(value, list) else [value] if value else []
+    return [name for item in items for name in re.findall(r"[^,;\s]+", str(item).lower())]
 
 
 def _what_fits(definition: QgsProcessingParameterDefinition) -> str:

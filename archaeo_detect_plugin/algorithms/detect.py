@@ -12,7 +12,6 @@ from qgis.core import (
     QgsGeometry,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
@@ -20,14 +19,23 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.card import read_card
+from ..core.errors import UserError
 from ..core.progress import Progress
 from ..workflows.detect import BUNDLED_MODEL, DetectResult, DetectSettings, detect
 from .base import Algorithm
 from .engine_settings import engine_python
 from .outputs import Outputs
-from .parameters import Values, device_parameter, explained, height_factor_parameter, model_file, number
+from .parameters import (
+    Values,
+    area_parameter,
+    device_parameter,
+    explained,
+    height_factor_parameter,
+    model_file,
+    number,
+)
 from .rasters import as_files, raster_of
-from .styles import result_layer, style_by_category, style_class_raster, style_probabilities
+from .styles import result_layer, style_by_category, style_class_raster, style_stretched
 
 
 class Detect(Algorithm):
@@ -67,12 +75,7 @@ class Detect(Algorithm):
                 model_file("MODEL", self.tr("Model (empty for the bundled one)")),
                 "A .safetensors file made by Archaeo Detect.",
             ),
-            explained(
-                QgsProcessingParameterExtent(
-                    "AREA", self.tr("Area (empty for the whole raster)"), optional=True
-                ),
-                "A mound counts if its centre lies inside. WMS and XYZ layers need an area.",
-            ),
+            area_parameter("A mound counts if its centre lies inside. WMS and XYZ layers need an area."),
             explained(
                 number("THRESHOLD", self.tr("Least confidence (not set: the model's own)"), 0.01, 1),
                 "From 0.01 to 1. The log shows the value that was used.",
@@ -94,8 +97,11 @@ class Detect(Algorithm):
                 advanced=True,
             ),
             device_parameter(),
-            QgsProcessingParameterFeatureSink(
-                "OUTPUT", self.tr("Detections"), Qgis.ProcessingSourceType.VectorPolygon
+            explained(
+                QgsProcessingParameterFeatureSink(
+                    "OUTPUT", self.tr("Detections"), Qgis.ProcessingSourceType.VectorPolygon, optional=True
+                ),
+                "With a spectral classifier, asking only for the class raster is far quicker.",
             ),
             explained(
                 QgsProcessingParameterRasterDestination(
@@ -115,6 +121,8 @@ class Detect(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("SEARCHED_KM2", self.tr("Square kilometres searched")))
 
     def read(self, values: Values, outputs: Outputs) -> None:
+        if not any(map(outputs.wants, ("OUTPUT", "OUTPUT_CLASSES", "OUTPUT_PROBABILITY"))):
+            raise UserError("OUTPUT is missing. Give a file name for the detections.")
         layer = self.parameterAsRasterLayer(values.parameters, "INPUT", values.context)
         model = values.path("MODEL") or BUNDLED_MODEL
         self._card = read_card(model)
@@ -128,6 +136,7 @@ class Detect(Algorithm):
             threshold=values.number("THRESHOLD"),
             min_area_m2=values.number("MIN_AREA"),
             device=values.choice("DEVICE"),
+            polygons=outputs.wants("OUTPUT"),
         )
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
@@ -138,6 +147,8 @@ class Detect(Algorithm):
                 probability_raster=outputs.draft("OUTPUT_PROBABILITY"),
             )
             with detect(settings, progress) as result:
+                if not settings.polygons:
+                    return {"SEARCHED_KM2": result.searched_km2}
                 fields = self._fields()
                 outputs.write_features(
                     "OUTPUT",
@@ -156,10 +167,12 @@ class Detect(Algorithm):
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         classes = self._card.classes
         style_by_category(
-            result_layer(context, results["OUTPUT"]), "class", {entry.name: entry.colour for entry in classes}
+            result_layer(context, results.get("OUTPUT")),
+            "class",
+            {entry.name: entry.colour for entry in classes},
         )
         style_class_raster(result_layer(context, results.get("OUTPUT_CLASSES")), classes)
-        style_probabilities(result_layer(context, results.get("OUTPUT_PROBABILITY")))
+        style_stretched(result_layer(context, results.get("OUTPUT_PROBABILITY")), 0, 1)
 
     def _fields(self) -> QgsFields:
         fields = QgsFields()

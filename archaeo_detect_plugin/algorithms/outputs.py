@@ -60,6 +60,9 @@ class Outputs:
                     definition.name(), destination, definition.type() == "sink"
                 )
 
+    def wants(self, name: str) -> bool:
+        return name in self._outputs
+
     def required(self, name: str) -> Path:
         """Where a file that is not optional will end up."""
         path = self._outputs[name].destination.path if name in self._outputs else None

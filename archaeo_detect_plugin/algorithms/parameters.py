@@ -11,8 +11,10 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsCsException,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingParameterBand,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
@@ -28,6 +30,7 @@ from ..core.grid import Bounds
 from ..core.inventory import listed
 from ..geo.geopackage import layer_names
 from ..geo.source import RasterInput, Source
+from .checks import names_in
 from .outputs import FileInUse
 
 MODEL_FILTER = "Archaeo Detect models (*.safetensors)"
@@ -52,6 +55,14 @@ def choice(
     return explained(parameter, f"{text} Give one of these names: {', '.join(options)}.", advanced)
 
 
+def choices(name: str, label: str, options: Sequence[str], text: str) -> QgsProcessingParameterDefinition:
+    """All are chosen by default."""
+    parameter = QgsProcessingParameterEnum(
+        name, label, list(options), allowMultiple=True, defaultValue=list(options), usesStaticStrings=True
+    )
+    return explained(parameter, f"{text} Give one or more of these names: {', '.join(options)}.")
+
+
 def number(
     name: str, label: str, least: float, most: float, default: float | None = None, whole: bool = False
 ) -> QgsProcessingParameterNumber:
@@ -69,8 +80,10 @@ def folder(name: str, label: str) -> QgsProcessingParameterFile:
     return QgsProcessingParameterFile(name, label, Qgis.ProcessingFileParameterBehavior.Folder, optional=True)
 
 
-def layer_or_table(name: str, label: str) -> QgsProcessingParameterDefinition:
-    parameter = QgsProcessingParameterFeatureSource(name, label, [Qgis.ProcessingSourceType.Vector])
+def layer_or_table(name: str, label: str, optional: bool = False) -> QgsProcessingParameterDefinition:
+    parameter = QgsProcessingParameterFeatureSource(
+        name, label, [Qgis.ProcessingSourceType.Vector], optional=optional
+    )
     return explained(
         parameter,
         "Points, lines or polygons in any CRS, or a table with x and y or longitude and latitude columns.",
@@ -79,6 +92,22 @@ def layer_or_table(name: str, label: str) -> QgsProcessingParameterDefinition:
 
 def field(name: str, label: str, layer: str) -> QgsProcessingParameterField:
     return QgsProcessingParameterField(name, label, parentLayerParameterName=layer, optional=True)
+
+
+def area_parameter(text: str) -> QgsProcessingParameterDefinition:
+    return explained(QgsProcessingParameterExtent("AREA", "Area (empty for everything)", optional=True), text)
+
+
+def bands_parameter() -> QgsProcessingParameterDefinition:
+    parameter = QgsProcessingParameterBand(
+        "BANDS", "Bands (none for all)", None, "INPUT", optional=True, allowMultiple=True
+    )
+    return explained(parameter, "Band numbers, such as 7,4,5.")
+
+
+def seed_parameter() -> QgsProcessingParameterDefinition:
+    text = "The same seed gives the same result."
+    return explained(number("SEED", "Seed", 0, 2**31 - 1, 0, whole=True), text, advanced=True)
 
 
 def surveyed_parameter() -> QgsProcessingParameterFeatureSource:
@@ -136,6 +165,20 @@ class Values:
     def choice(self, name: str) -> str:
         return self.text(name).strip().lower() or self.algorithm.parameterDefinition(name).defaultValue()
 
+    def choices(self, name: str) -> list[str]:
+        definition = self.algorithm.parameterDefinition(name)
+        given = names_in(self.parameters.get(name)) or definition.defaultValue()
+        return [option for option in definition.defaultValue() if option in given]
+
+    def bands(self, name: str) -> list[int]:
+        return [int(text) for text in names_in(self.parameters.get(name))] if self.is_set(name) else []
+
+    def file_raster(self, name: str) -> QgsRasterLayer:
+        layer = self.algorithm.parameterAsRasterLayer(self.parameters, name, self.context)
+        if layer.providerType() != "gdal":
+            raise UserError(f"{layer.name()} is not a file. Export it to a GeoTIFF first.")
+        return layer
+
     def number(self, name: str) -> float | None:
         if not self.is_set(name):
             return self.algorithm.parameterDefinition(name).defaultValue()
@@ -180,7 +223,8 @@ class Values:
         parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
         options = tuple(parts.pop("openOptions", None) or ())
         path = QgsProviderRegistry.instance().encodeUri("gdal", parts)
-        raster = RasterInput(path, crs_text(layer.crs()), nodata, self.number("HEIGHT_FACTOR"), options)
+        factor = self.number("HEIGHT_FACTOR") if self.is_set("HEIGHT_FACTOR") else None
+        raster = RasterInput(path, crs_text(layer.crs()), nodata, factor, options)
         self.files_read += [FileInUse(Path(file)) for file in Source(raster).files]
         return raster
 

@@ -5,12 +5,17 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .base import ICON
+from .cluster_map import ClusterMap
+from .compare_classes import CompareClasses
 from .destinations import LAYER_FORMATS
 from .detect import Detect
 from .engine_settings import PYTHON_SETTING
 from .evaluate import Evaluate
 from .install_engine import InstallEngine
+from .pretrain import Pretrain
+from .relief import Relief
 from .train import Train
+from .train_spectral import TrainSpectral
 
 
 class Provider(QgsProcessingProvider):
@@ -42,5 +47,15 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(PYTHON_SETTING)
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Detect, Train, Evaluate, InstallEngine):
+        for algorithm in (
+            Detect,
+            Train,
+            Pretrain,
+            Evaluate,
+            Relief,
+            ClusterMap,
+            TrainSpectral,
+            CompareClasses,
+            InstallEngine,
+        ):
             self.addAlgorithm(algorithm())

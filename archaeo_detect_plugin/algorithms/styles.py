@@ -32,12 +32,17 @@ def result_layer(context: QgsProcessingContext, source: str | None) -> QgsMapLay
     return QgsProcessingUtils.mapLayerFromString(source, context, context.willLoadLayerOnCompletion(source))
 
 
-def style_by_category(layer: QgsMapLayer | None, field: str, colours: Mapping[str, str]) -> None:
+def style_by_category(
+    layer: QgsMapLayer | None, field: str, colours: Mapping[str, str], others: bool = False
+) -> None:
+    """With `others`, a feature stays in sight when the user renames its class."""
     if isinstance(layer, QgsVectorLayer):
         points = layer.geometryType() == Qgis.GeometryType.Point
         categories = [
             QgsRendererCategory(value, _symbol(colour, points), value) for value, colour in colours.items()
         ]
+        if others:
+            categories.append(QgsRendererCategory("", _symbol("#ffffff", points), "other"))
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
 
 
@@ -62,28 +67,42 @@ def style_class_raster(layer: QgsMapLayer | None, classes: Sequence[SiteClass]) 
         layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, entries))
 
 
-def style_probabilities(layer: QgsMapLayer | None) -> None:
-    """Stretched from 0 to 1. QGIS's own stretch would blow up the noise of empty ground."""
+def style_stretched(layer: QgsMapLayer | None, black: float, white: float) -> None:
+    """QGIS's own stretch would go by the extremes, or blow up the noise of empty ground."""
+    if isinstance(layer, QgsRasterLayer):
+        style_bands(layer, [(band + 1, black, white) for band in range(min(3, layer.bandCount()))])
+
+
+def style_bands(layer: QgsMapLayer | None, shown: Sequence[tuple[int, float, float]]) -> None:
+    """One band as grey, or more as red, green and blue. Each comes with its values for black and white."""
     if not isinstance(layer, QgsRasterLayer):
         return
-
-    def stretch() -> QgsContrastEnhancement:
-        enhancement = QgsContrastEnhancement(Qgis.DataType.Float32)
-        enhancement.setContrastEnhancementAlgorithm(
-            QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
-        )
-        enhancement.setMinimumValue(0)
-        enhancement.setMaximumValue(1)
-        return enhancement
-
-    if layer.bandCount() == 1:
-        grey = QgsSingleBandGrayRenderer(layer.dataProvider(), 1)
-        grey.setContrastEnhancement(stretch())
+    if len(shown) == 1:
+        band, black, white = shown[0]
+        grey = QgsSingleBandGrayRenderer(layer.dataProvider(), band)
+        grey.setContrastEnhancement(_stretch(black, white))
+        if black > white:
+            grey.setGradient(QgsSingleBandGrayRenderer.Gradient.WhiteToBlack)
         layer.setRenderer(grey)
-    else:
-        colours = QgsMultiBandColorRenderer(layer.dataProvider(), 1, 2, 3 if layer.bandCount() > 2 else -1)
-        # Not through the constructor: in QGIS 3.40 it leaves them to Python too, which crashes QGIS.
-        colours.setRedContrastEnhancement(stretch())
-        colours.setGreenContrastEnhancement(stretch())
-        colours.setBlueContrastEnhancement(stretch())
-        layer.setRenderer(colours)
+        return
+    red, green, blue = [*(band for band, _, _ in shown), -1][:3]
+    colours = QgsMultiBandColorRenderer(layer.dataProvider(), red, green, blue)
+    # Not through the constructor: in QGIS 3.40 it leaves them to Python too, which crashes QGIS.
+    setters = (
+        colours.setRedContrastEnhancement,
+        colours.setGreenContrastEnhancement,
+        colours.setBlueContrastEnhancement,
+    )
+    for setter, (_, black, white) in zip(setters, shown, strict=False):
+        setter(_stretch(black, white))
+    layer.setRenderer(colours)
+
+
+def _stretch(*ends: float) -> QgsContrastEnhancement:
+    enhancement = QgsContrastEnhancement(Qgis.DataType.Float32)
+    enhancement.setContrastEnhancementAlgorithm(
+        QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+    )
+    enhancement.setMinimumValue(min(ends))
+    enhancement.setMaximumValue(max(ends))
+    return enhancement

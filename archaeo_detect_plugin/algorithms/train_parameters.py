@@ -1,4 +1,4 @@
-"""The parameters of archaeo:train."""
+"""The parameters of archaeo:train and archaeo:pretrain."""
 
 from collections.abc import Callable
 
@@ -6,16 +6,18 @@ from qgis.core import (
     Qgis,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
-    QgsProcessingParameterExtent,
     QgsProcessingParameterMultipleLayers,
     QgsPropertyDefinition,
 )
 
 from ..core.card import ARCHITECTURES, ENCODERS
-from ..core.training import RECIPES
-from ..workflows.train import DEFAULT_MINUTES
+from ..core.training import OBJECTIVES, RECIPES, SIMULATED_CLASSES
+from ..workflows.network_choice import FIRST_WEIGHTS
+from ..workflows.training_run import DEFAULT_MINUTES
 from .parameters import (
+    area_parameter,
     choice,
+    choices,
     device_parameter,
     explained,
     field,
@@ -24,17 +26,45 @@ from .parameters import (
     layer_or_table,
     model_file,
     number,
+    seed_parameter,
     surveyed_parameter,
 )
 
 Translate = Callable[[str], str]
 
 
-def input_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
-    return [*_data_parameters(tr), *_network_parameters(tr), *_advanced_parameters(tr)]
+def train_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
+    advanced = [*_advanced_label_parameters(tr), *_advanced_parameters(tr)]
+    return [_rasters(tr), *_label_parameters(tr), *_network_parameters(tr), *_tucked_away(advanced)]
 
 
-def _data_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
+def pretrain_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
+    objective = choice(
+        "OBJECTIVE",
+        tr("Objective"),
+        OBJECTIVES,
+        "masked rebuilds the hidden half of each patch. autoencoder rebuilds the whole patch, as Kazimi et "
+        "al. (2021) do.",
+    )
+    return [_rasters(tr), objective, *_network_parameters(tr), *_tucked_away(_advanced_parameters(tr))]
+
+
+def _tucked_away(
+    parameters: list[QgsProcessingParameterDefinition],
+) -> list[QgsProcessingParameterDefinition]:
+    return [explained(parameter, parameter.help(), advanced=True) for parameter in parameters]
+
+
+def _rasters(tr: Translate) -> QgsProcessingParameterDefinition:
+    return explained(
+        QgsProcessingParameterMultipleLayers(
+            "INPUT", tr("Terrain models or images"), Qgis.ProcessingSourceType.Raster
+        ),
+        "One or more rasters of the same kind, with the same bands.",
+    )
+
+
+def _label_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
     radius = number("RADIUS", tr("Radius of points and lines in m"), 0.001, 100_000)
     radius.setIsDynamic(True)
     radius.setDynamicLayerParameterName("LABELS")
@@ -44,13 +74,7 @@ def _data_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
         )
     )
     return [
-        explained(
-            QgsProcessingParameterMultipleLayers(
-                "INPUT", tr("Terrain models or images"), Qgis.ProcessingSourceType.Raster
-            ),
-            "One or more rasters of the same kind, with the same bands.",
-        ),
-        layer_or_table("LABELS", tr("Labels")),
+        layer_or_table("LABELS", tr("Labels"), optional=True),
         explained(
             field("CLASS_FIELD", tr("Class field"), "LABELS"),
             "Text or numbers. Without it, every label is of one class, “site”.",
@@ -62,6 +86,11 @@ def _data_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
             advanced=True,
         ),
         explained(surveyed_parameter(), "Only unlabelled ground inside these polygons counts as background."),
+        explained(
+            QgsProcessingParameterBoolean("SIMULATE", tr("Simulate barrows, kilns and craters"), False),
+            "Sets simulated sites into your terrain model, so that no labels are needed. Labels named "
+            "barrow, charcoal_kiln or bomb_crater are mixed in with them.",
+        ),
     ]
 
 
@@ -87,14 +116,10 @@ def _network_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]
 
 
 def _advanced_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
-    parameters = [
+    return [
         explained(
             model_file("START_FROM", tr("Model to fine-tune")),
             "A .safetensors file made by Archaeo Detect. Its network, cell size and input are kept.",
-        ),
-        explained(
-            QgsProcessingParameterBoolean("START_FROM_BUNDLED", tr("Fine-tune the bundled model"), False),
-            "Good for a few dozen earthworks on a terrain model.",
         ),
         choice(
             "ENCODER",
@@ -106,28 +131,14 @@ def _advanced_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition
             "PATCH_SIZE",
             tr("Patch size in cells"),
             ("auto", "64", "256"),
-            "auto takes 64 for objects up to 32 cells wide, and otherwise 256.",
-        ),
-        choice(
-            "RECIPE",
-            tr("Recipe"),
-            RECIPES,
-            "karamitrou is the training of Karamitrou et al. (2022).",
-        ),
-        choice(
-            "PAPER_PATCHES",
-            tr("Patches in the karamitrou recipe"),
-            ("500", "2000"),
-            "Which of the paper's two experiments to follow.",
+            "auto keeps that of the model to fine-tune. Otherwise it is 64 for pretraining and for objects "
+            "up to 32 cells wide, and 256 for the rest.",
         ),
         explained(
             number("EPOCHS", tr("Epochs"), 1, 100_000, whole=True),
             "With a seed and no time limit, this repeats a run exactly.",
         ),
-        explained(
-            number("SEED", tr("Seed"), 0, 2**31 - 1, 0, whole=True),
-            "Decides the validation ground, the first weights and the patches.",
-        ),
+        seed_parameter(),
         explained(
             QgsProcessingParameterBoolean(
                 "IMAGENET", tr("Start from ImageNet weights (downloads them)"), False
@@ -144,21 +155,49 @@ def _advanced_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition
             ("auto", "terrain", "imagery"),
             "Terrain is turned into relief; imagery is used as it is.",
         ),
+        explained(
+            number("CELL_SIZE", tr("Cell size in m (not set: the rasters' own)"), 0.001, 1000),
+            "Larger cells train faster and show more surroundings. WMS and XYZ layers need one.",
+        ),
+        area_parameter(
+            "Nothing outside it is used, so the rest can serve as a test. WMS and XYZ layers need one."
+        ),
+        height_factor_parameter(),
+        device_parameter(),
+    ]
+
+
+def _advanced_label_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
+    return [
+        choices(
+            "SIMULATED_CLASSES",
+            tr("Kinds of site to simulate"),
+            [entry.name for entry in SIMULATED_CLASSES],
+            "Used with SIMULATE.",
+        ),
         choice(
             "CLASS_KIND",
             tr("Kind of classes"),
             ("auto", "objects", "areas"),
             "Objects that touch are split apart; areas stay whole. auto goes by the labels' shapes.",
         ),
-        explained(
-            number("CELL_SIZE", tr("Cell size in m (not set: the rasters' own)"), 0.001, 1000),
-            "Larger cells train faster and show more surroundings. WMS and XYZ layers need one.",
+        choice(
+            "RECIPE",
+            tr("Recipe"),
+            RECIPES,
+            "karamitrou is the training of Karamitrou et al. (2022). kazimi is that of Kazimi et al. (2021): "
+            "it freezes the encoder of the model to fine-tune.",
         ),
-        explained(
-            QgsProcessingParameterExtent("AREA", tr("Area (empty for the whole rasters)"), optional=True),
-            "Nothing outside it is used, so the rest can serve as a test. WMS and XYZ layers need one.",
+        choice(
+            "PAPER_PATCHES",
+            tr("Patches in the karamitrou recipe"),
+            ("500", "2000"),
+            "Which of the paper's two experiments to follow.",
         ),
-        height_factor_parameter(),
-        device_parameter(),
+        choice(
+            "FIRST_WEIGHTS",
+            tr("First weights"),
+            FIRST_WEIGHTS,
+            "auto starts from the bundled model for small earthworks in a terrain model.",
+        ),
     ]
-    return [explained(parameter, parameter.help(), advanced=True) for parameter in parameters]

@@ -12,10 +12,13 @@ from .errors import UserError
 FORMAT_VERSION = 1
 CARD_KEY = "archaeo_detect"
 ARCHITECTURES = ("simplenet", "segnet", "deeplabv3plus")
+SPECTRAL_METHODS = ("mlp", "likelihood")
 ENCODERS = ("slim", "resnet18", "resnet34", "resnet50")
 PATCH_SIZES = (64, 256)
 COLOURS = ("#e6194b", "#3cb44b", "#1f78ff", "#f5a300", "#911eb4", "#00b8c4", "#f032e6", "#9a6324")
 MAX_BANDS = 256
+# As a deviation, this brings any value of a band to 0.
+CONSTANT_BAND = 1e30
 MAX_CLASSES = 64
 MAX_HEADER_BYTES = 16 * 2**20
 
@@ -41,15 +44,27 @@ class InputRecipe:
     """Terrain becomes relief channels. Imagery is standardised by `mean` and `std`, band by band.
 
     `full_scale` is the brightest value that the training imagery's bit depth could hold.
+    Spectra are standardised too: `window` cells square, from `band_numbers` of an image with `scene_bands`.
     """
 
     kind: str
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
     full_scale: float = 255
+    band_numbers: tuple[int, ...] = ()
+    scene_bands: int = 0
+    window: int = 1
 
     def __post_init__(self) -> None:
-        _require(self.kind in ("terrain", "imagery"), "input kind")
+        _require(self.kind in ("terrain", "imagery", "spectra"), "input kind")
+        numbers = self.band_numbers
+        _require(
+            len(numbers) == len(self.mean) * self.is_spectral and type(self.scene_bands) is int, "band count"
+        )
+        _require(
+            all(type(number) is int and 0 < number <= self.scene_bands for number in numbers), "band number"
+        )
+        _require(type(self.window) is int and self.window in (1, 1 + 2 * self.is_spectral), "window")
         _require(len(self.mean) == len(self.std) and 0 < self.bands <= MAX_BANDS, "band count")
         _require(all(_is_number(mean, -1e30, 1e30) for mean in self.mean), "band mean")
         _require(all(_is_number(std, 1e-30, 1e30) for std in self.std), "band deviation")
@@ -60,13 +75,19 @@ class InputRecipe:
         return self.kind == "terrain"
 
     @property
+    def is_spectral(self) -> bool:
+        return self.kind == "spectra"
+
+    @property
     def bands(self) -> int:
         return 1 if self.is_terrain else len(self.mean)
 
 
 @dataclass(frozen=True)
 class ModelCard:
-    """The network's output 0 is background, and output `i + 1` is `classes[i]`.
+    """The network's output 0 is background, and output `i + 1` is `classes[i]`. A pretrained model
+    has no classes: it rebuilds its input, and only serves to start training from. A spectral
+    classifier has no background, and runs on an image's own cells whatever `cell_size_m` says.
 
     Models get shared and site locations are confidential, so nothing here may hold a
     coordinate or a local path.
@@ -81,15 +102,23 @@ class ModelCard:
     threshold: float = 0.5
     scores: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
+    hidden_units: int = 0
 
     def __post_init__(self) -> None:
-        _require(self.architecture in ARCHITECTURES, "architecture")
+        _require(
+            self.architecture in (SPECTRAL_METHODS if self.input.is_spectral else ARCHITECTURES),
+            "architecture",
+        )
+        _require(
+            type(self.hidden_units) is int and (self.architecture == "mlp") <= self.hidden_units <= 512,
+            "size",
+        )
         encoders = ENCODERS if self.architecture == "deeplabv3plus" else (None,)
         _require(self.encoder in encoders, "encoder")
         _require(type(self.patch_size) is int and self.patch_size in PATCH_SIZES, "patch size")
         _require(_is_number(self.cell_size_m, 0.05 if self.input.is_terrain else 0.001, 1000), "cell size")
         names = {site_class.name for site_class in self.classes}
-        _require(0 < len(names) == len(self.classes) <= MAX_CLASSES, "list of classes")
+        _require(len(names) == len(self.classes) <= MAX_CLASSES, "list of classes")
         _require(_is_number(self.threshold, 0.01, 1), "threshold")
         _require(isinstance(self.scores, dict) and isinstance(self.training, dict), "record")
 
@@ -105,9 +134,12 @@ class ModelCard:
             if type(version) is int and version > FORMAT_VERSION:
                 raise ValueError(f"it has the newer format {version}, so update Archaeo Detect")
             _require(version == FORMAT_VERSION, "format version")
-            recipe = fields.pop("input")
+            recipe: dict[str, Any] = {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in fields.pop("input").items()
+            }
             return cls(
-                input=InputRecipe(**{**recipe, "mean": tuple(recipe["mean"]), "std": tuple(recipe["std"])}),
+                input=InputRecipe(**recipe),
                 classes=tuple(SiteClass(**entry) for entry in fields.pop("classes")),
                 **fields,
             )

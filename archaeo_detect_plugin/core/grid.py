@@ -4,11 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 Bounds = tuple[float, float, float, float]  # x min, y min, x max, y max
 GeoTransform = tuple[float, float, float, float, float, float]
 
 # Edges this close to a cell boundary, in cells, differ from it only by rounding.
 _ROUNDING = 1e-6
+# Passing over fewer empty cells saves less than another window costs.
+_LEAST_GAP = 32
 
 
 @dataclass(frozen=True)
@@ -108,3 +113,23 @@ class Grid:
             (self.north - south) / self.cell_height,
             (east - self.west) / self.cell_width,
         )
+
+
+def occupied_windows(cells: np.ndarray) -> Iterator[Window]:
+    """Windows that hold every cell that is set, parted by empty rows and columns.
+
+    Sites are sparse, so work that goes by the cell is far quicker on these than on the whole.
+    """
+    for top, bottom in _runs(cells.any(1)):
+        for left, right in _runs(cells[top:bottom].any(0)):
+            yield Window(top, left, bottom, right)
+
+
+def _runs(occupied: ArrayLike) -> list[list[int]]:
+    places = np.flatnonzero(occupied)
+    gaps = np.flatnonzero(np.diff(places) > _LEAST_GAP)
+    return (
+        np.column_stack([places[np.append(0, gaps + 1)], places[np.append(gaps, -1)] + 1]).tolist()
+        if places.size
+        else []
+    )

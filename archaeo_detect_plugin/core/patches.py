@@ -15,8 +15,9 @@ from .grid import Grid, Window
 TREND_CELLS = 8
 # How far relief looks beyond a cell.
 CONTEXT = 64
-# Larger blocks repeat fewer patches along their edges, and take more memory.
-_BLOCK_CELLS = 1344**2
+_OVERLAP = 16
+# Larger blocks repeat less work along their edges, and take more memory.
+_BLOCK_CELLS = 1680**2
 _BLOCK_PLANES = 8
 
 
@@ -49,7 +50,7 @@ class Lattice:
 
     @property
     def overlap(self) -> int:
-        return max(16, self.size // 8)
+        return _OVERLAP
 
     @property
     def stride(self) -> int:

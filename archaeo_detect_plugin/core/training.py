@@ -1,8 +1,17 @@
 """What the engine is told about a training run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-RECIPES = ("default", "karamitrou")
+from .card import SiteClass
+
+RECIPES = ("default", "karamitrou", "kazimi")
+OBJECTIVES = ("masked", "autoencoder")
+SIMULATED_CLASSES = (
+    SiteClass("barrow", "#e6194b", compact=True, min_area_m2=12),
+    SiteClass("charcoal_kiln", "#f5a300", compact=True, min_area_m2=15),
+    SiteClass("bomb_crater", "#1f78ff", compact=True, min_area_m2=3),
+)
 
 
 @dataclass(frozen=True)
@@ -15,7 +24,10 @@ class TrainingPlan:
     seconds: float | None = None
     seed: int = 0
     device: str = "auto"
-    simulate: bool = False
+    simulate: Sequence[str] = ()  # names of SIMULATED_CLASSES
+    screen: bool = False  # leave out the ground where the model to start from sees a site
+    objective: str = ""  # set for pretraining
+    state: str = ""  # a file from which a stopped run carries on
     start_from: str = ""
     imagenet: bool = False
     imagenet_folder: str = ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
+from ..core.card import ModelCard
 from .device import cuda_generation
 from .workers import spread
 
@@ -16,10 +17,11 @@ _MOST_HALF_ERROR = 0.02
 
 
 class Batches:
-    def __init__(self, network: nn.Module, patch_size: int, device: torch.device) -> None:
+    def __init__(self, network: nn.Module, card: ModelCard, device: torch.device) -> None:
         self._network, self._device = network, device
-        self.size = max(1, _batch_cells(device) // patch_size**2)
-        self.half = cuda_generation(device) >= 7
+        self._classes = len(card.classes)
+        self.size = max(1, _batch_cells(device) // card.patch_size**2)
+        self.half = cuda_generation(device) >= 7 and not card.input.is_spectral
         self._count = 0
 
     def predict_all(self, patches: Sequence[Tensor]) -> Iterator[Tensor]:
@@ -42,17 +44,16 @@ class Batches:
     def _probabilities(self, batch: Tensor) -> Tensor:
         """In float16 for as long as that gives what float32 gives."""
         if not self.half:
-            return _softmax(self._network(batch))
+            return self._softmax(self._network(batch))
         with torch.autocast(self._device.type, torch.float16):
-            quick = _softmax(self._network(batch).float())
+            quick = self._softmax(self._network(batch).float())
         check, self._count = self._count % _CHECK_HALF_EVERY == 0, self._count + 1
-        error = (quick - _softmax(self._network(batch))).abs().max() if check else 0 * quick.sum()
+        error = (quick - self._softmax(self._network(batch))).abs().max() if check else 0 * quick.sum()
         self.half = bool(error <= _MOST_HALF_ERROR)  # NaN after an overflow
         return quick if self.half else self._probabilities(batch)
 
-
-def _softmax(logits: Tensor) -> Tensor:
-    return logits.contiguous().softmax(1)[:, 1:]
+    def _softmax(self, logits: Tensor) -> Tensor:
+        return logits.contiguous().softmax(1)[:, -self._classes :]
 
 
 def _batch_cells(device: torch.device) -> int:

@@ -1,6 +1,8 @@
-"""Choosing where the networks run."""
+"""Choosing where the networks run, and moving arrays there."""
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from ..core.errors import UserError
 
@@ -31,3 +33,20 @@ def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"CUDA ({torch.cuda.get_device_name(device)})"
     return "Apple MPS" if device.type == "mps" else f"CPU ({torch.get_num_threads()} threads)"
+
+
+def cuda_generation(device: torch.device) -> int:
+    """7 and later compute fast in float16, and 8 and later in bfloat16. 0 for any other device."""
+    return torch.cuda.get_device_capability(device)[0] if device.type == "cuda" else 0
+
+
+def on_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """From pinned memory, a copy to an NVIDIA card does not hold up the caller."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+def on_host(tensor: Tensor) -> np.ndarray:
+    if tensor.device.type == "cuda":
+        return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor).numpy()
+    return tensor.cpu().numpy()

@@ -1,5 +1,6 @@
 """The engine's entry point: `python -I launch.py`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -16,8 +17,12 @@ def main() -> None:
     sys.path.append(str(Path(__file__).resolve().parents[2]))
     # torchvision would load this compiler where it is installed, at a cost of 100 MB. Nothing is compiled.
     sys.modules["triton"] = None  # type: ignore[assignment]
+    # Collecting garbage while torch loads finds none, and takes a fifth of the time.
+    gc.disable()
     from archaeo_detect_plugin.engine.server import serve
 
+    gc.freeze()
+    gc.enable()
     serve(requests, replies)
 
 

@@ -11,10 +11,18 @@ from ..core.errors import UserError
 from ..core.files import replacing
 from .channels import channel_count
 from .networks import build_network
+from .networks.spectral import Likelihood, Perceptron
 
 
 def new_network(card: ModelCard) -> nn.Module:
-    return build_network(card.architecture, card.encoder, channel_count(card.input), len(card.classes) + 1)
+    channels, window = channel_count(card.input), card.input.window
+    if card.architecture == "mlp":
+        return Perceptron(channels, window, card.hidden_units, len(card.classes))
+    if card.architecture == "likelihood":
+        return Likelihood(channels, window, len(card.classes))
+    return build_network(
+        card.architecture, card.encoder, channels, len(card.classes) + 1 if card.classes else channels
+    )
 
 
 def save_model(path: Path, network: nn.Module, card: ModelCard) -> None:

@@ -1,5 +1,6 @@
 """From class probabilities to separate objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import ndimage
 from skimage import morphology, segmentation
 
 from ..core.card import ModelCard
+from .components import Box, components
 
 # A strict threshold should drop doubtful mounds, not shrink the sure ones.
 _COMPACT_OUTLINE = 0.5
@@ -16,21 +18,26 @@ _LEAST_LOBE_CELLS = 2.5
 # A hole wider than this might not be seen whole by every block.
 _LARGEST_COMPACT_CELLS = 512
 
-Box = tuple[slice, slice]
-
 
 @dataclass(frozen=True)
 class Objects:
-    """`labels` is `i + 1` on the cells of object `i`, which are joined side to side."""
+    """`labels` is `i + 1` on the cells of object `i`, which are joined side to side and lie in `boxes[i]`."""
 
     labels: np.ndarray
     boxes: list[Box]
     classes: np.ndarray
-    strength: np.ndarray  # each cell's probability of not being background
+    strength: np.ndarray
 
 
-def find_objects(probabilities: np.ndarray, valid: np.ndarray, card: ModelCard, threshold: float) -> Objects:
-    strength = probabilities.sum(0)
+def find_objects(
+    probabilities: np.ndarray,
+    valid: np.ndarray,
+    card: ModelCard,
+    threshold: float,
+    least_cells: Sequence[float] = (),
+) -> Objects:
+    """Areas under their class's `least_cells` may be left out, which spares tracing a mass of specks."""
+    strength = strength_of(probabilities, card)
     compact = np.array([site_class.compact for site_class in card.classes])
     outline = min(threshold, _COMPACT_OUTLINE)
     # All compact classes share one mask, so a mound that looks half like a kiln stays one object.
@@ -47,30 +54,30 @@ def find_objects(probabilities: np.ndarray, valid: np.ndarray, card: ModelCard, 
 
     labels = np.zeros(strength.shape, np.int32)
     classes: list[int] = []
+    boxes: list[Box] = []
     for index, mask in masks:
-        if not mask.any():
-            continue
-        components, count = ndimage.label(mask)
-        if index is not None:
-            np.add(components, len(classes), out=labels, where=mask)
-            classes += [index] * count
-            continue
-        for number, box in enumerate(ndimage.find_objects(components), 1):
-            cells = components[box] == number
-            room = valid[box] & (labels[box] == 0) & ~mask[box]
-            for part in _separate(_without_holes(cells, room)):
-                votes = probabilities[(..., *box)][:, part].sum(1)
-                classes.append(int(np.argmax(votes * compact)))
+        for box, cells in components(mask, least_cells[index] if least_cells and index is not None else 0):
+            parts = [cells]
+            if index is None:
+                parts = _separate(_without_holes(cells, valid[box] & (labels[box] == 0) & ~mask[box]))
+            for part in parts:
+                votes = probabilities[(..., *box)][:, part].sum(1) * compact if index is None else 0
+                classes.append(int(np.argmax(votes)) if index is None else index)
                 labels[box][part] = len(classes)
-    boxes = ndimage.find_objects(labels, len(classes)) if classes else []
+                boxes.append(box)
     return Objects(labels, boxes, np.array(classes, np.int32), strength)
+
+
+def strength_of(probabilities: np.ndarray, card: ModelCard) -> np.ndarray:
+    """What the threshold applies to: not being background or, where there is none, the likeliest class."""
+    return probabilities.max(0) if card.input.is_spectral else probabilities.sum(0)
 
 
 def likeliest_class(probabilities: np.ndarray) -> np.ndarray:
     # Plane by plane: argmax along the first axis is several times slower.
     best, likeliest = probabilities[0], np.zeros(probabilities.shape[1:], np.uint8)
     for index in range(1, len(probabilities)):
-        likeliest[probabilities[index] > best] = index
+        np.maximum(likeliest, (probabilities[index] > best) * np.uint8(index), out=likeliest)
         best = np.maximum(best, probabilities[index])
     return likeliest
 

@@ -1,7 +1,5 @@
 """Class probabilities for a block, from overlapping patches."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -11,23 +9,26 @@ from torch import Tensor, nn
 from ..core.card import ModelCard
 from ..core.grid import Window
 from ..core.patches import CONTEXT, Block, Lattice
+from .batches import Batches
 from .channels import channel_count, input_channels
+from .device import on_device, on_host
 from .second_look import blend_in, from_four_sides, looks
+from .workers import spread
 
-# Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
-_BATCH_CELLS = {"cpu": 2 * 256**2, "cuda": 16 * 256**2, "mps": 8 * 256**2}
-_STRIP_ROWS = 304
-# Each worker holds a batch, so this bounds the memory on a computer with many cores.
-_MOST_WORKERS = 4
+_STRIP_ROWS = 496
+_MOST_SHARED_BYTES = 64 * 2**20
 
 
 class Predictor:
-    def __init__(self, network: nn.Module, card: ModelCard, device: torch.device) -> None:
-        self._network = network
-        self._card = card
-        self._device = device
-        self._batch = _BATCH_CELLS[device.type] // card.patch_size**2
-        self._map = _cpu_workers().map if device.type == "cpu" else map
+    """With `in_rows`, blocks come row by row from one raster, and share the patches on their edges."""
+
+    def __init__(
+        self, network: nn.Module, card: ModelCard, device: torch.device, in_rows: bool = False
+    ) -> None:
+        self._card, self._device = card, device
+        self._batches = Batches(network, card, device)
+        self._shared: dict[Window, Tensor] = {}
+        self._most_shared = in_rows * _MOST_SHARED_BYTES // (4 * len(card.classes) * card.patch_size**2)
 
     @torch.inference_mode()
     def probabilities(self, values: np.ndarray, block: Block) -> np.ndarray:
@@ -35,94 +36,89 @@ class Predictor:
 
         Background is left out. Nodata has probability 0 for every class.
         """
-        valid = np.isfinite(values[0])
-        channels = self._block_channels(values, block.patches)
-        in_patches = valid[block.patches.within(block.source)]
-        total = self._blended(channels, in_patches)
+        valid = np.isfinite(values[0][block.patches.within(block.source)])
+        channels = self._block_channels(values, valid)
+        total = self._blended(channels, valid, block)
+        if not valid.all():
+            total *= on_device(valid, self._device)
         if self._card.input.is_terrain:
-            self._look_again(total, channels, in_patches)
-        result = total[(..., *block.view.within(block.patches))].clamp_(max=1).cpu().numpy()
-        result *= valid[block.view.within(block.source)]
-        return result
+            self._look_again(total, channels, valid, block)
+        return on_host(total[(..., *block.view.within(block.patches))].clamp_(max=1))
 
-    def _block_channels(self, values: np.ndarray, patches: Window) -> Tensor:
-        channels = torch.empty((*patches.shape, channel_count(self._card.input)), device=self._device)
-        tops = range(0, patches.height, _STRIP_ROWS)
-        strips = (values[:, top : top + _STRIP_ROWS + 2 * CONTEXT] for top in tops)
-        for top, strip in zip(tops, self._map(self._channels, strips), strict=True):
-            channels[top : top + _STRIP_ROWS] = strip
+    def _block_channels(self, values: np.ndarray, valid: np.ndarray) -> Tensor:
+        """(rows, columns, channels), without the context around the values."""
+        source, card = on_device(values, self._device), self._card
+        channels = source.new_empty((*valid.shape, channel_count(card.input)))
+        whole = Window(0, 0, *valid.shape)
+        context = CONTEXT if card.input.is_terrain else card.input.window // 2
+
+        def derive(strip: Window) -> None:
+            part = source[(None, slice(None), *strip.grown(context).within(whole.grown(CONTEXT)))]
+            if valid[strip.within(whole)].any():
+                derived = input_channels(part, card, margin=context)
+            else:
+                derived = input_channels(part[..., :8, :8] * torch.nan, card)[..., :1, :1]
+            channels[strip.within(whole)] = derived[0].permute(1, 2, 0)
+
+        rows = _STRIP_ROWS if self._device.type == "cpu" else whole.height
+        list(spread(derive, whole.split(rows, whole.width), self._device))
         return channels
 
-    def _blended(self, channels: Tensor, valid: np.ndarray) -> Tensor:
-        rows, columns = valid.shape
-        lattice = Lattice(self._card.patch_size, Window(0, 0, rows, columns))
+    def _blended(self, channels: Tensor, valid: np.ndarray, block: Block) -> Tensor:
+        area = block.patches
+        lattice = Lattice(self._card.patch_size, area)
         places = [
             place
-            for top, left in product(lattice.starts(rows), lattice.starts(columns))
-            if valid[place := np.s_[top : top + lattice.size, left : left + lattice.size]].any()
+            for top, left in product(lattice.starts(area.height), lattice.starts(area.width))
+            for place in [Window(0, 0, lattice.size, lattice.size).shifted(area.top + top, area.left + left)]
+            if valid[place.within(area)].any()
         ]
-        batches = (
-            [channels[place] for place in places[index : index + self._batch]]
-            for index in range(0, len(places), self._batch)
+        known = {place: self._shared.pop(place) for place in places if place in self._shared}
+        self._shared = {place: patch for place, patch in self._shared.items() if place.bottom > area.top}
+        fresh = self._batches.predict_all(
+            [channels[place.within(area)] for place in places if place not in known]
         )
-        predicted = (patch for batch in self._map(self._predict, batches) for patch in batch)
-        ramp = self._ramp(lattice)
-        window = ramp[:, None] * ramp
-        total = torch.zeros((len(self._card.classes), rows, columns), device=self._device)
-        for place, patch in zip(places, predicted, strict=True):
-            total[(..., *place)].addcmul_(patch, window)
-        total /= self._ramp_sums(lattice, ramp, rows)[:, None]
-        total /= self._ramp_sums(lattice, ramp, columns)
+        down, across = (self._weights(lattice, length) for length in area.shape)
+        total = channels.new_zeros((len(self._card.classes), *area.shape))
+        for place in places:
+            patch = known.pop(place) if place in known else next(fresh)
+            weights = down[place.top - area.top][:, None] * across[place.left - area.left]
+            total[(..., *place.within(area))].addcmul_(patch, weights)
+            self._share(place, patch, block.core.grown(-lattice.halo))
         return total
 
-    def _look_again(self, total: Tensor, channels: Tensor, valid: np.ndarray) -> None:
-        strength = torch.zeros_like(total[0])
-        for plane, site_class in zip(total, self._card.classes, strict=True):
-            if site_class.compact:
-                strength += plane
-        planned = list(looks(strength.cpu().numpy() * valid, self._card.patch_size))
-        whole = Window(0, 0, *valid.shape)
-        patches = (channels[look.seen.within(whole)] for look in planned)
-        for look, again in zip(
-            planned, self._map(partial(from_four_sides, predict=self._predict), patches), strict=True
+    def _share(self, place: Window, patch: Tensor, inner: Window) -> None:
+        """Keep a patch that a later block needs. Only the next block's fit if the raster is very wide."""
+        if (
+            self._most_shared
+            and (
+                place.right > inner.right
+                or (place.bottom > inner.bottom and len(self._shared) < self._most_shared)
+            )
+            and len(self._shared) < 1.5 * self._most_shared
         ):
-            blend_in(total, look, again)
+            self._shared[place] = patch.clone()
 
-    @torch.inference_mode()
-    def _channels(self, values: np.ndarray) -> Tensor:
-        """(rows, columns, channels), without the context around the values."""
-        channels = input_channels(torch.from_numpy(values).to(self._device)[None], self._card)[0]
-        whole = Window(0, 0, *values.shape[1:])
-        return channels.permute(1, 2, 0)[whole.grown(-CONTEXT).within(whole)]
-
-    @torch.inference_mode()
-    def _predict(self, patches: list[Tensor]) -> Tensor:
-        logits: Tensor = self._network(torch.stack(patches).permute(0, 3, 1, 2))
-        return logits.contiguous().softmax(1)[:, 1:]
-
-    def _ramp(self, lattice: Lattice) -> Tensor:
-        """A patch's weight along one side, fading out across the overlap."""
+    def _weights(self, lattice: Lattice, length: int) -> dict[int, Tensor]:
+        """Each patch's weights along one side, by where it starts. They fade out across the overlap."""
         centres = torch.arange(lattice.size, device=self._device) + 0.5
         from_edge = torch.minimum(centres, lattice.size - centres)
-        return torch.sin((from_edge / lattice.overlap).clamp(max=1) * torch.pi / 2) ** 2
-
-    def _ramp_sums(self, lattice: Lattice, ramp: Tensor, length: int) -> Tensor:
+        ramp = torch.sin((from_edge / lattice.overlap).clamp(max=1) * torch.pi / 2) ** 2
         sums = ramp.new_zeros(length)
         for start in lattice.starts(length):
             sums[start : start + lattice.size] += ramp
-        return sums
+        return {start: ramp / sums[start : start + lattice.size] for start in lattice.starts(length)}
 
-
-@cache
-def _cpu_workers() -> ThreadPoolExecutor:
-    """A batch for each core is half as fast again as all cores on one, and stays so on a busy computer."""
-    cores = torch.get_num_threads()
-    workers = min(cores, _MOST_WORKERS)
-
-    def start() -> None:
-        # A thread takes the process's setting when it first asks, which would undo its own.
-        torch.get_num_threads()
-        torch.set_num_threads(cores // workers)
-        torch.set_flush_denormal(True)
-
-    return ThreadPoolExecutor(workers, initializer=start)
+    def _look_again(self, total: Tensor, channels: Tensor, valid: np.ndarray, block: Block) -> None:
+        compact = [plane for plane, entry in zip(total, self._card.classes, strict=True) if entry.compact]
+        if not compact:
+            return
+        whole = Window(0, 0, *valid.shape)
+        core = block.core.shifted(-block.patches.top, -block.patches.left)
+        planned = list(looks(on_host(sum(compact[1:], compact[0])), core, self._card.patch_size))
+        patches = (channels[look.seen.within(whole)] for look in planned)
+        seen_again = spread(
+            lambda patch: from_four_sides(patch, self._batches.predict), patches, self._device
+        )
+        for look, again in zip(planned, seen_again, strict=True):
+            blend_in(total, look, again * on_device(valid[look.seen.within(whole)], self._device))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from .objects import Box
+from .components import Box
 
 # The ground around is a ring this far outside the outline, clear of the object's own foot.
 _RING_M = (1.0, 4.0)

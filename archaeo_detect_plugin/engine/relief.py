@@ -14,35 +14,40 @@ from ..core.patches import TREND_CELLS
 _TREND_SIGMA = 2.0  # in squares of TREND_CELLS
 
 
+def has_gaps(values: Tensor) -> bool:
+    """Most ground has none, and is done in a third of the time."""
+    return bool(values.sum().isnan())
+
+
 def local_relief(heights: Tensor) -> Tensor:
     """Height above the trend of the ground around. Sides must be multiples of TREND_CELLS.
 
     The trend is a plane fitted around each place with Gaussian weights. A weighted mean would do
     on open ground, but beside nodata it turns every slope into a false bank or ditch.
     """
-    valid = heights.isfinite()
-    weight = valid.to(heights.dtype)
     # float32 sums lose millimetres at mountain altitudes, so work from a nearby datum.
-    datum = heights[..., ::3, ::3].nanmean((2, 3), keepdim=True).nan_to_num().round()
-    heights = heights - datum
-    trend = _fitted_planes(torch.where(valid, heights, 0), weight)
-    return (
-        heights
-        - functional.interpolate(trend, scale_factor=TREND_CELLS, mode="bilinear")[
-            ..., TREND_CELLS:-TREND_CELLS, TREND_CELLS:-TREND_CELLS
-        ]
-    )
+    heights = heights - heights[..., ::7, ::7].nanmean((2, 3), keepdim=True).nan_to_num().round()
+    return heights.sub_(_enlarged(_fitted_planes(heights), TREND_CELLS))
 
 
-def _fitted_planes(heights: Tensor, weight: Tensor) -> Tensor:
-    """The trend at the centre of each square, with one more square on every side."""
+def _square_sums(heights: Tensor) -> Tensor:
+    """For each square: its valid cells, the sums of their x and y from its centre, and of their heights."""
     side = TREND_CELLS
+    if not has_gaps(heights):
+        total = _summed(heights, side)
+        return torch.cat([torch.full_like(total, side**2), *[torch.zeros_like(total)] * 2, total], 1)
+    weight = heights.isnan().logical_not_().to(heights.dtype)
     offsets = (torch.arange(side, device=heights.device) + 0.5) / side - 0.5
     by_column = weight.unflatten(2, (-1, side)).sum(3).unflatten(3, (-1, side))
     by_row = weight.unflatten(3, (-1, side)).sum(4).unflatten(2, (-1, side)).transpose(3, 4)
-    total = functional.avg_pool2d(heights, side, divisor_override=1)
-    sums = torch.cat([by_column.sum(4), by_column @ offsets, by_row @ offsets, total], 1)
-    w, wx, wy, wz = functional.pad(sums, (1, 1, 1, 1)).split(1, 1)
+    return torch.cat(
+        [by_column.sum(4), by_column @ offsets, by_row @ offsets, _summed(heights.nan_to_num(), side)], 1
+    )
+
+
+def _fitted_planes(heights: Tensor) -> Tensor:
+    """The trend at the centre of each square, with one more square on every side."""
+    w, wx, wy, wz = functional.pad(_square_sums(heights), (1, 1, 1, 1)).split(1, 1)
     x, y = wx / w.clamp(min=1), wy / w.clamp(min=1)
 
     # Each square counts as one point at the centroid of its valid cells. Moments are taken about
@@ -66,24 +71,60 @@ def _fitted_planes(heights: Tensor, weight: Tensor) -> Tensor:
 
 def high_pass(relief: Tensor, sigma: float) -> Tensor:
     """What is left of local relief after taking away its Gaussian mean; `sigma` is in cells."""
-    valid = relief.isfinite()
     # The mean is smooth, so half the resolution serves, at an eighth of the work.
-    total, weight = (
-        _gaussian(functional.avg_pool2d(part, 2), sigma / 2)
-        for part in (torch.where(valid, relief, 0), valid.to(relief.dtype))
+    if has_gaps(relief):
+        parts = relief.nan_to_num(), relief.isnan().logical_not_().to(relief.dtype)
+        total, weight = (_gaussian(_summed(part, 2), sigma / 2) for part in parts)
+    else:
+        total = _gaussian(_summed(relief, 2), sigma / 2)
+        rows, columns = (_gaussian(relief.new_ones(1, side), sigma / 2) for side in total.shape[2:])
+        weight = 4 * rows.T * columns
+    mean = functional.pad(total.div_(weight.clamp_(min=1e-6)), (1, 1, 1, 1), "replicate")
+    return _enlarged(mean, 2).neg_().add_(relief)
+
+
+def gradient(heights: Tensor) -> tuple[Tensor, Tensor]:
+    """The rise over one cell, eastwards and southwards: by central differences, one-sided beside nodata."""
+    if not has_gaps(heights):
+        return _rise(heights, -1), _rise(heights, -2)
+    padded = functional.pad(heights, (1, 1, 1, 1), value=math.nan)
+    east, south = padded[..., 1:-1, :].diff(dim=-1), padded[..., 1:-1].diff(dim=-2)
+    return _mean_of_valid(east[..., 1:], east[..., :-1]), _mean_of_valid(
+        south[..., 1:, :], south[..., :-1, :]
     )
-    return relief - functional.interpolate(total / weight.clamp(min=1e-6), scale_factor=2, mode="bilinear")
 
 
 def slope(heights: Tensor, cell_size: float) -> Tensor:
-    """Rise over run, by central differences, and by one-sided ones beside nodata."""
-    padded = functional.pad(heights, (1, 1, 1, 1), value=math.nan)
-    east = padded[..., 1:-1, 1:] - padded[..., 1:-1, :-1]
-    south = padded[..., 1:, 1:-1] - padded[..., :-1, 1:-1]
-    run = torch.hypot(
-        _mean_of_valid(east[..., 1:], east[..., :-1]), _mean_of_valid(south[..., 1:, :], south[..., :-1, :])
-    )
-    return run.div_(cell_size).add_(heights, alpha=0)  # adding zero times NaN restores nodata
+    """Rise over run."""
+    east, south = gradient(heights)
+    rise = east.square_().addcmul_(south, south).sqrt_()
+    return rise.div_(cell_size).add_(heights, alpha=0)  # adding zero times NaN restores nodata
+
+
+def _rise(heights: Tensor, axis: int) -> Tensor:
+    rise, inner = torch.empty_like(heights), heights.shape[axis] - 2
+    torch.sub(heights.narrow(axis, 2, inner), heights.narrow(axis, 0, inner), out=rise.narrow(axis, 1, inner))
+    for end, first in ((0, 0), (-1, -2)):
+        rise.select(axis, end).copy_(2 * (heights.select(axis, first + 1) - heights.select(axis, first)))
+    return rise.mul_(0.5)
+
+
+def _summed(values: Tensor, side: int) -> Tensor:
+    """Over squares. torch's pooling is several times slower on a single channel, as is its interpolation."""
+    rows = sum((values[..., row::side, :] for row in range(1, side)), values[..., ::side, :])
+    return sum((rows[..., column::side] for column in range(1, side)), rows[..., ::side])
+
+
+def _enlarged(values: Tensor, factor: int) -> Tensor:
+    """Bilinear, from values that have one more cell on every side than the result covers."""
+    shares = (torch.arange(factor, device=values.device) + 0.5) / factor
+    crop = slice(factor // 2, -factor // 2)
+    wide = values.new_empty((*values.shape[:-1], values.shape[-1] - 1, factor))
+    for phase in range(factor):
+        wide[..., phase] = torch.lerp(values[..., :-1], values[..., 1:], (phase + 0.5) / factor)
+    wide = wide.flatten(-2)[..., None, crop]
+    rows = torch.addcmul(wide[..., :-1, :, :], wide.diff(dim=-3), shares[:, None])
+    return rows.flatten(-3, -2)[..., crop, :]
 
 
 def _mean_of_valid(first: Tensor, second: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 from ..core.grid import Window
+from .components import components
 
 # Fainter candidates are many, and a second look does not lift them near any useful threshold.
 _LEAST_PEAK = 0.9
@@ -26,19 +26,19 @@ class Look(NamedTuple):
     replaced: Window
 
 
-def looks(strength: np.ndarray, patch_size: int) -> Iterator[Look]:
-    """`strength` is each cell's probability of being in a compact class."""
+def looks(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Look]:
+    """`strength` is each cell's probability of being in a compact class. Only those near `core` matter."""
     whole = Window(0, 0, *strength.shape)
-    for rows, columns in ndimage.find_objects(ndimage.label(strength >= 0.5)[0]):
+    for (rows, columns), _ in components(strength >= 0.5):
         replaced = Window(rows.start, columns.start, rows.stop, columns.stop).grown(_MARGIN).clipped(whole)
         side = min(patch_size, _SMALL_SIDE if max(replaced.shape) <= 0.7 * _SMALL_SIDE else patch_size)
-        if max(replaced.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
+        matters = replaced.clipped(core.grown(_MARGIN)).cells
+        if matters and max(replaced.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
             top = min(max(0, (replaced.top + replaced.bottom - side) // 2), whole.bottom - side)
             left = min(max(0, (replaced.left + replaced.right - side) // 2), whole.right - side)
             yield Look(Window(top, left, top + side, left + side), replaced)
 
 
-@torch.inference_mode()
 def from_four_sides(patch: Tensor, predict: Callable[[list[Tensor]], Tensor]) -> Tensor:
     """From (rows, columns, channels) to the mean probabilities, (classes, rows, columns).
 

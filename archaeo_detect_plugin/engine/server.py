@@ -4,14 +4,19 @@ import os
 import queue
 import signal
 import threading
-from typing import IO
+import traceback
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import IO, Any
 
 import torch
 
 from ..core.errors import UserError
 from ..core.messages import Message, read_message, write_message
-from .detection import Detector
-from .self_check import check
+
+# A handler may leave the end of its work for later, so that the next request can start meanwhile.
+Reply = Message | Callable[[], Message]
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
@@ -19,32 +24,50 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     torch.set_flush_denormal(True)
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    outbox: queue.SimpleQueue[Reply] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    detector = Detector()
-
-    def send(message: Message) -> None:
-        write_message(replies, message)
-
-    def train(request: Message) -> Message:
-        # Imported late, to keep the start of a detection short.
-        from .training.job import train
-
-        return train(request, send)
-
-    handlers = {"load": detector.load, "detect": detector.detect, "train": train, "check": check}
+    threading.Thread(target=_answer, args=(outbox, replies), daemon=True).start()
+    detector = cache(lambda: _module("detection").Detector())
+    handlers: dict[str, Callable[[Message], Reply]] = {
+        "load": lambda request: detector().load(request),
+        "detect": lambda request: detector().detect(request),
+        "train": lambda request: _module("training.job").train(request, outbox.put),
+        "visualise": lambda request: _module("visualisations.drawing").visualise(request),
+        "map": lambda request: _module("spectral.clustering").make_map(request),
+        "assign": lambda request: _module("spectral.clustering").assign(request),
+        "fit": lambda request: _module("spectral.fitting").fit(request, outbox.put),
+        "check": lambda request: _module("self_check").check(request),
+    }
     while True:
         request = inbox.get()
-        try:
-            send(handlers[request.kind](request))
-        except UserError as error:
-            send(Message("refused", {"text": str(error)}))
-        except (MemoryError, torch.OutOfMemoryError):
-            send(
-                Message(
-                    "refused",
-                    {"text": "The engine ran out of memory. Close other programs, or set the device to cpu."},
-                )
-            )
+        outbox.put(_refusing(handlers[request.kind], request))
+        del request
+
+
+def _module(name: str) -> Any:
+    """Imported when first needed, so that no job waits for another's libraries."""
+    return import_module(f".{name}", __package__)
+
+
+def _refusing(work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return work(*arguments)
+    except UserError as error:
+        return Message("refused", {"text": str(error)})
+    except (MemoryError, torch.OutOfMemoryError):
+        text = "The engine ran out of memory. Close other programs, or set the device to cpu."
+        return Message("refused", {"text": text})
+
+
+def _answer(outbox: "queue.SimpleQueue[Reply]", replies: IO[bytes]) -> None:
+    try:
+        while True:
+            reply = outbox.get()
+            write_message(replies, reply if isinstance(reply, Message) else _refusing(reply))
+            del reply
+    finally:
+        traceback.print_exc()
+        os._exit(1)
 
 
 def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[Message]") -> None:

@@ -11,7 +11,7 @@ from ..core.inventory import Record, class_key
 from ..core.tiles import BACKGROUND, IGNORE
 from .vectors import Shapes, objects_of, repaired
 
-_CELLS = Grid(0, 0, 1, 1, 0, 0)
+CELLS = Grid(0, 0, 1, 1, 0, 0)
 # A buffer only guesses the outline, so this share of the radius on either side of it is not taught.
 _RIM = 0.2
 _LEAST_RADIUS_CELLS = 1.5
@@ -42,7 +42,7 @@ def on_grid(records: Iterable[Record], grid: Grid, cell_size_m: float) -> list[L
         for shape in objects_of(repaired(record.wkb)):
             shape.Transform(to_cells)
             reach = (record.radius_m or 0) / cell_size_m if shape.GetDimension() < 2 else 0
-            if _window(shape).grown(int(reach) + 1).clipped(grid.window).cells:
+            if window_of(shape).grown(int(reach) + 1).clipped(grid.window).cells:
                 labels.append(Label(record, shape))
     return labels
 
@@ -63,7 +63,7 @@ class LabelMap:
         self.surveyed_windows = (
             [grid.window]
             if surveyed is None
-            else [_window(area.shape).clipped(grid.window) for area in surveyed]
+            else [window_of(area.shape).clipped(grid.window) for area in surveyed]
         )
         self.windows: list[Window] = []
         areas: list[tuple[ogr.Geometry, int]] = []
@@ -78,7 +78,7 @@ class LabelMap:
                 shape = shape.Buffer(radius, 8)
             (objects if value in compact or label.shape.GetDimension() == 1 else areas).append((shape, value))
             if value != IGNORE:
-                self.windows.append(_window(shape))
+                self.windows.append(window_of(shape))
         # The smaller shape wins, so a barrow inside an ignored grave field is still a barrow.
         for shapes in (areas, objects):
             shapes.sort(key=lambda entry: -entry[0].GetArea())
@@ -91,15 +91,15 @@ class LabelMap:
 
     def read(self, window: Window) -> np.ndarray:
         labels = np.full(window.shape, self._unlabelled, np.uint8)
-        self._shapes.burn(labels, _CELLS, window)
+        self._shapes.burn(labels, CELLS, window)
         if self._compact:
             # A strip of background between touching objects keeps them two.
             gaps = np.zeros(window.shape, np.uint8)
-            self._gaps.burn(gaps, _CELLS, window)
+            self._gaps.burn(gaps, CELLS, window)
             labels[(gaps == 1) & np.isin(labels, self._compact)] = BACKGROUND
         return labels
 
 
-def _window(shape: ogr.Geometry) -> Window:
+def window_of(shape: ogr.Geometry) -> Window:
     west, east, south, north = shape.GetEnvelope()
-    return _CELLS.covering((west, south, east, north))
+    return CELLS.covering((west, south, east, north))

@@ -8,6 +8,7 @@ from osgeo import gdal, gdal_array
 from ..core.grid import Bounds, Grid, Window
 from ..core.progress import Progress
 from .conversion import Conversion
+from .decoded import DecodedCells
 from .source import Source
 
 # Cells this close to the model's are used as they are: resampling would only blur them.
@@ -16,19 +17,30 @@ _MOST_SOURCE_VALUES = 2**23
 
 
 class GridReader:
-    """The grid is north-up in the raster's own CRS, with cells of `cell_size_m` on the ground."""
+    """The grid is north-up in the raster's own CRS, with cells of `cell_size_m` on the ground.
+
+    Without a size it keeps the raster's own cells, and never mixes their values.
+    """
 
     def __init__(
-        self, source: Source, cell_size_m: float, conversion: Conversion, progress: Progress
+        self, source: Source, cell_size_m: float | None, conversion: Conversion, progress: Progress
     ) -> None:
         self.source = source
-        self._conversion = conversion
-        self._progress = progress
+
+        def decode(window: Window) -> np.ndarray:
+            progress.check()
+            return conversion.applied(source.read(window))
+
+        columns, rows = source.bands[0].GetBlockSize()
+        self._cells = DecodedCells(decode, source.window, source.band_count, (rows, columns))
         _, width, skew_x, _, skew_y, height = source.transform
         upright = width > 0 > height and skew_x == skew_y == 0
-        self._native = upright and all(
-            abs(size / cell_size_m - 1) < _SAME_CELL for size in source.cell_size_m
+        self._resampling = "cubic" if cell_size_m else "near"
+        sizes = source.cell_size_m
+        self._native = upright and (
+            not cell_size_m or all(abs(size / cell_size_m - 1) < _SAME_CELL for size in sizes)
         )
+        self.cell_size_m = cell_size_m = cell_size_m or min(sizes)
         self._shrink = cell_size_m / min(source.cell_size_m)
         cell = (
             (width, -height) if self._native else [cell_size_m / metres for metres in source.metres_per_unit]
@@ -49,24 +61,28 @@ class GridReader:
 
     def read(self, window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), with NaN for nodata and beyond the edges."""
-        values = np.full((self.source.band_count, *window.shape), np.nan, np.float32)
+        values = np.empty((self.source.band_count, *window.shape), np.float32)
         inside = window.clipped(self.grid.window)
+        if inside != window:
+            values[:] = np.nan
         if self._native and inside.cells:
-            values[(..., *inside.within(window))] = self._read_source(inside.shifted(*self._origin))
+            self._cells.read(inside.shifted(*self._origin), values[(..., *inside.within(window))])
             return values
         side = max(1, int(math.sqrt(_MOST_SOURCE_VALUES / len(values)) / max(2, self._shrink)))
         for part in inside.split(side, side):
             values[(..., *part.within(window))] = self._warp(part)
         return values
 
-    def _read_source(self, window: Window) -> np.ndarray:
-        self._progress.check()
-        return self._conversion.applied(self.source.read(window))
+    def rest(self) -> None:
+        """Call it when no more will be read for a while."""
+        self._cells.forget()
 
     def _warp(self, window: Window) -> np.ndarray:
         margin = math.ceil(2 * max(1, self._shrink)) + 2
         native = self.source.covering(self.grid.bounds(window)).grown(margin).clipped(self.source.window)
-        cells = self._read_source(native)
+        cells = np.empty((self.source.band_count, *native.shape), np.float32)
+        if native.cells:
+            self._cells.read(native, cells)
         result = np.full((len(cells), *window.shape), np.nan, np.float32)
         gaps = np.isnan(cells)
         if gaps.all():
@@ -81,7 +97,7 @@ class GridReader:
         gdal.Warp(
             after,
             before,
-            resampleAlg="cubic",
+            resampleAlg=self._resampling,
             srcNodata="nan" if gaps.any() else None,
             warpOptions=[f"XSCALE={scale}", f"YSCALE={scale}"],
         )

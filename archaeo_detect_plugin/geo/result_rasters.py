@@ -91,8 +91,8 @@ class ClassRaster(GeoTiff):
             band.SetMetadataItem(f"CLASS_{number}", site_class.name)
         band.SetColorTable(colours)
 
-    def write_block(self, valid: np.ndarray, window: Window) -> None:
-        self.write(np.where(valid, np.uint8(0), np.uint8(NO_CLASS))[None], window)
+    def write_block(self, classes: np.ndarray | np.uint8, valid: np.ndarray, window: Window) -> None:
+        self.write(np.where(valid, classes, np.uint8(NO_CLASS))[None], window)
 
     def burn(self, store: DetectionStore, progress: Progress) -> None:
         for window in self.window.split(1024, 1024):

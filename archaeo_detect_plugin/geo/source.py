@@ -31,6 +31,7 @@ class RasterInput:
     nodata: tuple[tuple[int, float, float], ...] = ()
     height_factor: float | None = None
     open_options: tuple[str, ...] = ()
+    bands: tuple[int, ...] = ()  # these alone, as measurements
 
     @property
     def name(self) -> str:
@@ -78,8 +79,10 @@ class Source:
         by_colour = {band.GetColorInterpretation(): band for band in self.bands[:3]}
         if set(by_colour) == set(_COLOURS):
             self.bands[:3] = [by_colour[colour] for colour in _COLOURS]
+        if self.input.bands:
+            self.bands = [bands[number - 1] for number in self.input.bands]
         self.palette: np.ndarray | None = None
-        if len(self.bands) == 1 and (table := self.bands[0].GetColorTable()):
+        if len(self.bands) == 1 and not self.input.bands and (table := self.bands[0].GetColorTable()):
             entries = np.array([table.GetColorEntry(index) for index in range(table.GetCount())], np.float32)
             entries[entries[:, 3] == 0] = np.nan
             grey = np.nansum(np.ptp(entries[:, :3], axis=1)) == 0
@@ -131,14 +134,19 @@ class Source:
                     missing[index] |= (values[index] >= np.float32(least)) & (
                         values[index] <= np.float32(most)
                     )
-        # One dark channel of a colour picture often equals its nodata value; that is still a colour.
-        unseen = missing.all(0) | ~np.isfinite(values).all(0) if len(self.bands) > 1 else missing[0]
+        unseen = missing.all(0) | ~np.isfinite(values).all(0) if self._is_picture else missing.any(0)
         for band in self._alpha:
             unseen |= band.ReadAsArray(*area) == 0
         if self.palette is not None:
             values = self.palette.take(np.where(unseen, 0, values[0]).astype(np.intp), 1, mode="clip")
         values[:, unseen] = np.nan
         return self.scaled(values) if self.palette is None else values
+
+    @cached_property
+    def _is_picture(self) -> bool:
+        """One channel of a picture is often as dark or bright as its nodata value. That is still a colour."""
+        ordinary = self.is_8_bit or self.bands[0].GetNoDataValue() in (None, 0)
+        return ordinary and len(self.bands) > 1 and not self.input.bands
 
     def scaled(self, stored: np.ndarray) -> np.ndarray:
         """Apply each band's scale and offset, in place."""

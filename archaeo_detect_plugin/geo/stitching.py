@@ -7,8 +7,7 @@ import numpy as np
 from osgeo import ogr
 
 from ..core.grid import Window
-from .outlines import trace
-from .vectors import union
+from .outlines import joined, trace
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,7 @@ def _joined(pieces: list[Piece]) -> Piece:
     cells = sum(piece.cells for piece in pieces)
     largest = max(pieces, key=lambda piece: piece.cells)
     return Piece(
-        # Simplifying by nothing drops the vertices that block edges left on straight sides.
-        union(piece.outline for piece in pieces).SimplifyPreserveTopology(0),
+        joined([piece.outline for piece in pieces]),
         cells,
         largest.class_index,
         sum(piece.confidence * piece.cells for piece in pieces) / cells,

@@ -25,8 +25,8 @@ _TUNING = {
     "KMP_BLOCKTIME": "0",
     # glibc would keep the largest amount that each thread ever used.
     "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_THRESHOLD_": "8000000",
-    "MALLOC_TRIM_THRESHOLD_": "64000000",
+    "MALLOC_MMAP_THRESHOLD_": "32000000",
+    "MALLOC_TRIM_THRESHOLD_": "200000000",
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -11,10 +11,12 @@ from ..core.card import COLOURS, MAX_CLASSES, SiteClass
 from ..core.errors import UserError
 from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record, class_key, listed, spellings
 from ..core.progress import Progress
+from ..core.training import SIMULATED_CLASSES
 from ..geo.labels import Label
 from ..geo.vectors import polygons_of
 
 _WIDEST_COMPACT_CELLS = 128
+_EARTHWORK_M = (3, 50)
 _FEW = 10
 _MOST_RADIUS_CELLS = 2000
 
@@ -33,20 +35,23 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
 
 
 def plan_classes(
-    labels: Sequence[Label], cell_size_m: float, kind: str, earlier: Sequence[SiteClass], progress: Progress
+    labels: Sequence[Label],
+    cell_size_m: float,
+    kind: str,
+    earlier: Sequence[SiteClass],
+    simulated: Collection[str],
+    progress: Progress,
 ) -> tuple[SiteClass, ...]:
     """`kind` is auto, objects or areas. Classes of an `earlier` model keep their names and colours."""
     _check_radii(labels, cell_size_m)
-    by_class: dict[str, list[Label]] = defaultdict(list)
-    for label in labels:
-        if label.key not in (BACKGROUND_CLASS, IGNORE_CLASS):
-            by_class[label.key].append(label)
-    if not by_class:
+    by_class = _by_class(labels)
+    classes = [entry for entry in SIMULATED_CLASSES if entry.name in simulated]
+    if not by_class and not classes:
         raise UserError(
             "No labelled site lies over the raster. Check that the labels show on it in QGIS, and the CRS "
             "of both."
         )
-    if len(by_class) > MAX_CLASSES:
+    if len(by_class) + len(classes) > MAX_CLASSES:
         raise UserError(
             f"The class field has {len(by_class)} values, and the limit is {MAX_CLASSES}. Choose the field "
             "that holds the kind of site."
@@ -54,11 +59,19 @@ def plan_classes(
     names = spellings(label.record.class_name for members in by_class.values() for label in members)
     known = {class_key(entry.name): entry for entry in earlier}
     colours = cycle(
-        [colour for colour in COLOURS if colour not in {entry.colour for entry in earlier}] or COLOURS
+        [colour for colour in COLOURS if colour not in {entry.colour for entry in (*earlier, *classes)}]
+        or COLOURS
     )
-    classes = []
     for key, name in names.items():
         members = by_class[key]
+        if key in map(class_key, simulated):
+            progress.info(f"Class {name}: {len(members)} labels, beside the simulated ones.")
+            continue
+        if simulated:
+            progress.warn(
+                f"{name} is taught as a class of its own. If it is one of the simulated kinds, name it so: "
+                f"{', '.join(simulated)}."
+            )
         compact = _is_compact(members) if kind == "auto" else kind == "objects"
         # A speck a quarter the size of the smallest examples is noise.
         cells = np.percentile([_cells(label, cell_size_m) for label in members], 5) / 4 if compact else 16
@@ -70,12 +83,31 @@ def plan_classes(
         if compact and len(members) < _FEW:
             progress.warn(f"{name} has only {len(members)} labels. Expect little of it, and of its scores.")
     sites = [label for members in by_class.values() for label in members]
-    if len(sites) == 1 and classes[0].compact:
+    if len(sites) == 1 and classes[0].compact and not simulated:
         raise UserError(
             f"Only one labelled site lies over the raster ({sites[0].record.label}). Training needs some to "
             "learn from and others to check against: label thirty or more if you can."
         )
     return tuple(classes)
+
+
+def are_earthwork_sized(labels: Sequence[Label], cell_size_m: float) -> bool:
+    """Whether all classes are objects about as large as those that the bundled model knows."""
+    _check_radii(labels, cell_size_m)
+    least, most = _EARTHWORK_M
+    classes = _by_class(labels).values()
+    return bool(classes) and all(
+        _is_compact(members) and least <= widest_cells(members, cell_size_m) * cell_size_m <= most
+        for members in classes
+    )
+
+
+def _by_class(labels: Sequence[Label]) -> dict[str, list[Label]]:
+    by_class = defaultdict(list)
+    for label in labels:
+        if label.key not in (BACKGROUND_CLASS, IGNORE_CLASS):
+            by_class[label.key].append(label)
+    return by_class
 
 
 def widest_cells(labels: Sequence[Label], cell_size_m: float) -> float:

@@ -1,15 +1,50 @@
 """Opening a raster for a model, or saying why the model cannot give a right answer on it."""
 
-from ..core.card import InputRecipe
+import numpy as np
+
+from ..core.card import CONSTANT_BAND, InputRecipe, ModelCard
 from ..core.errors import UserError
+from ..core.grid import Bounds, Window
 from ..core.progress import Progress
 from ..geo.brightness import brightness_conversion
+from ..geo.cluster_map import scene_bands
 from ..geo.heights import doubt_about_heights, height_conversion
 from ..geo.reader import GridReader
-from ..geo.source import Source
+from ..geo.source import RasterInput, Source
+from ..geo.spectra import spectral_reader
 
 _COARSE = 2.2
 _TOO_COARSE = 4.2
+# 50,000 km² at 0.5 m. Anything larger is a mistake in the CRS or the area.
+_MOST_CELLS = 2 * 10**11
+
+
+def reader_for_card(raster: RasterInput, card: ModelCard, progress: Progress) -> GridReader:
+    source, recipe = Source(raster), card.input
+    if not recipe.is_spectral:
+        return reader_for_model(source, recipe, card.cell_size_m, progress)
+    if scene_bands(source).total != recipe.scene_bands:
+        raise UserError(
+            f"The model learned from bands {', '.join(map(str, recipe.band_numbers))} of an image with "
+            f"{recipe.scene_bands}, and {source.name} has {scene_bands(source).total}. Choose an image with "
+            "the same bands in the same order."
+        )
+    reader = spectral_reader(raster, recipe.band_numbers, progress)
+    pixels = np.moveaxis(reader.source.sample, 1, -1).reshape(-1, recipe.bands)
+    pixels = pixels[np.isfinite(pixels[:, 0])]
+    if len(pixels) and _is_on_another_scale(pixels, recipe):
+        raise UserError(
+            f"The values of {source.name} are on another scale than those that the model learned from, as "
+            "reflectance is from counts. Train on this image, or convert it."
+        )
+    return reader
+
+
+def _is_on_another_scale(pixels: np.ndarray, recipe: InputRecipe) -> bool:
+    """Even a scene that is all water or all cloud is not so much darker or brighter in every band."""
+    mean, std = np.array(recipe.mean), np.array(recipe.std)
+    ratios = (np.percentile(np.abs(pixels), 99, 0) / (np.abs(mean) + std))[std < CONSTANT_BAND]
+    return bool((ratios > 12).all() or (ratios < 1 / 40).all())
 
 
 def reader_for_model(
@@ -37,6 +72,22 @@ def reader_for_model(
             f"The values of {source.name} are multiplied by {conversion.factor:.4g} to suit the model."
         )
     return GridReader(source, cell_size_m, conversion, progress)
+
+
+def area_window(reader: GridReader, area: Bounds | None, progress: Progress) -> Window:
+    grid, name = reader.grid, reader.source.name
+    window = grid.window if area is None else grid.covering(area).clipped(grid.window)
+    if area is not None and not window.cells:
+        raise UserError(
+            f"The area lies outside {name}. Draw it over the raster, check its CRS, or leave it empty."
+        )
+    if area is not None and 2 * window.cells < min(grid.covering(area).cells, grid.window.cells):
+        progress.warn(f"Most of the area lies outside {name}. Its order is xmin,xmax,ymin,ymax.")
+    if window.cells > _MOST_CELLS:
+        raise UserError(
+            f"{name} covers more than {_MOST_CELLS:,} of the model's cells. Check its CRS, or set an area."
+        )
+    return window
 
 
 def _check_cell_size(source: Source, cell_size_m: float, progress: Progress) -> None:

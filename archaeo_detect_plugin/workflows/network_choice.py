@@ -49,6 +49,8 @@ def network_for(settings: TrainSettings) -> tuple[str, str | None]:
                 "resnet18, or do without them."
             )
         return asked
+    if start.input.is_spectral:
+        raise UserError("A spectral classifier cannot be fine-tuned. Train it again with more labels.")
     if settings.plan.imagenet:
         raise UserError("Start from a model or from ImageNet weights, not from both.")
     own = start.architecture, start.encoder

@@ -26,6 +26,7 @@ def pretrain(
     """Each raster comes with the area of it to use."""
     started, start = time.monotonic(), settings.start
     with Engine(settings.python, progress, settings.proxy) as engine:
+        network = network_for(settings)
         sources = [Source(raster) for raster, _ in rasters]
         recipe = input_for(sources, settings, progress)
         cell = settings.cell_size_m or (start.cell_size_m if start else cell_size_for(sources, recipe))
@@ -36,5 +37,5 @@ def pretrain(
                 reader.crop(area)
             scenes.append(Scene(reader, LabelMap([], None, {}, set(), reader.grid, cell)))
         size = settings.patch_size or (start.patch_size if start else 64)
-        card = ModelCard(*network_for(settings), size, cell, recipe, classes=())
+        card = ModelCard(*network, size, cell, recipe, classes=())
         return run_training(engine, card, scenes, settings, output, progress, started)

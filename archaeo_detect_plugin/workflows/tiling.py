@@ -76,9 +76,12 @@ def store_tiles(
     def block(tile: Tile) -> Tile:
         return tile.block(_CELLS_A_READ // store.side // (1 if store.bands <= 4 else 8))
 
-    amounts = {}
+    amounts, last = {}, scenes[0]
     for key, members in groupby(sorted(tiles, key=block), block):
         near, scene = list(members), scenes[key.scene]
+        if scene is not last:
+            last.reader.rest()
+            last = scene
         # Scattered tiles are cheaper to read one by one.
         for group in (
             [near] if span(near).cells <= 2 * len(near) * store.side**2 else [[tile] for tile in near]
@@ -92,4 +95,5 @@ def store_tiles(
                 if not nodata[part].all():
                     store.write(tile, values[(..., *part)], labels[part])
                     amounts[tile] = np.bincount(labels[part].ravel(), minlength=outputs)[:outputs]
+    last.reader.rest()
     return amounts

@@ -1,45 +1,33 @@
-"""Training a model from rasters and labels."""
+"""Training a model from rasters, with labels, simulated sites or both."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from ..core.card import ModelCard, read_card
+from ..core.card import InputRecipe, ModelCard, SiteClass, read_card
 from ..core.errors import UserError
 from ..core.grid import Bounds
 from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record, class_key
 from ..core.progress import Progress
-from ..core.split import Split, split_by_blocks
-from ..core.tiles import BACKGROUND, IGNORE, Tile, TileStore
-from ..core.training import TrainingPlan
+from ..core.tiles import BACKGROUND, IGNORE
 from ..geo.labels import Label, LabelMap, on_grid
 from ..geo.reader import GridReader
 from ..geo.source import RasterInput, Source
 from ..runtime.client import Engine
-from .classes import plan_classes, widest_cells, with_unnamed_ignored
+from .classes import are_earthwork_sized, plan_classes, widest_cells, with_unnamed_ignored
+from .detect import BUNDLED_MODEL
 from .inputs import reader_for_model
-from .recipe import cell_size_for, input_recipe
-from .tiling import Scene, choose_tiles, labelled_tiles, store_tiles
-from .training_run import Ground, Trained, run_training
+from .network_choice import TrainSettings, input_for, network_for
+from .recipe import cell_size_for
+from .tiling import Scene
+from .training_run import Trained, run_training
 
-DEFAULT_MINUTES = 10
-_VALIDATION_SHARE = 0.15
-_BACKGROUND_CELLS = 2**27
-# Validation runs after every epoch, so slow networks get less of it. In blocks of 512 × 512 cells.
-_MOST_VALIDATION_BLOCKS = {
-    "slim": 48,
-    "simplenet": 48,
-    "resnet18": 12,
-    "resnet34": 12,
-    "resnet50": 8,
-    "segnet": 3,
-}
 # An object this wide still has ground around it in a 64-cell patch.
 _SMALL_OBJECT_CELLS = 32
+_SIMULATION_CELL_M = 0.5
+_SIMULATION_CELLS_M = (0.25, 2)
+_COARSEST_FOR_BUNDLED_M = 1.1
 
 
 @dataclass(frozen=True)
@@ -52,51 +40,125 @@ class LabelledRaster:
     area: Bounds | None = None
 
 
-@dataclass(frozen=True)
-class TrainSettings:
-    """None and `auto` are worked out from the rasters and labels, or taken from `plan.start_from`."""
-
-    plan: TrainingPlan
-    python: Path
-    architecture: str = "deeplabv3plus"
-    encoder: str = "slim"
-    patch_size: int | None = None
-    cell_size_m: float | None = None
-    input_kind: str = "auto"
-    class_kind: str = "auto"
-    versions: Mapping[str, str] = field(default_factory=dict)
-    proxy: Mapping[str, str] = field(default_factory=dict)
-
-
 def train(
     rasters: Sequence[LabelledRaster], settings: TrainSettings, output: Path, progress: Progress
 ) -> Trained:
-    started, plan = time.monotonic(), settings.plan
-    with (
-        TemporaryDirectory(prefix="archaeo-") as folder,
-        Engine(settings.python, progress, settings.proxy) as engine,
-    ):
-        card, scenes = _prepare(rasters, settings, progress)
-        ground, complete = _store_ground(card, scenes, Path(folder), plan.seed, progress)
-        record = {
-            "rasters": len(scenes),
-            "labels": _describe(rasters[0].labels),
-            "training_cells": ground.cells(held_out=False).tolist(),
-            "validation_cells": ground.cells(held_out=True).tolist(),
-            "validation_blocks": len(ground.split.validation),
-            "all_ground_used": complete,
-            "surveyed_only": rasters[0].surveyed is not None,
-            "versions": dict(settings.versions),
-        }
-        seconds = plan.seconds
-        if plan.recipe == "default" and not plan.epochs:
-            seconds = seconds or DEFAULT_MINUTES * 60
-        if seconds:
-            # Reading counts against the budget, but must not use it all up.
-            seconds = max(seconds / 2, seconds - (time.monotonic() - started))
-        return run_training(
-            engine, replace(card, training=record), ground, replace(plan, seconds=seconds), output, progress
+    started = time.monotonic()
+    with Engine(settings.python, progress, settings.proxy) as engine:
+        sources = [Source(entry.raster) for entry in rasters]
+        if settings.first_weights == "bundled":
+            settings = _from_bundled(settings)
+        network_for(settings)  # refuses early
+        recipe = input_for(sources, settings, progress)
+        if recipe.is_terrain and _bundled_suits(rasters, sources, settings):
+            progress.info("Starting from the bundled model. FIRST_WEIGHTS=random starts from nothing.")
+            settings = _from_bundled(settings)
+        card, scenes = _prepare(rasters, sources, recipe, settings, progress)
+        start, entry = settings.start, rasters[0]
+        # Once the user has said where no site is, that holds over any model's opinion.
+        searched = entry.surveyed is not None or any(
+            class_key(label.class_name) == BACKGROUND_CLASS for label in entry.labels
         )
+        if settings.plan.simulate and start and start.cell_size_m == card.cell_size_m and not searched:
+            settings = replace(settings, plan=replace(settings.plan, screen=True))
+        return run_training(engine, card, scenes, settings, output, progress, started)
+
+
+def _from_bundled(settings: TrainSettings) -> TrainSettings:
+    return replace(settings, plan=replace(settings.plan, start_from=str(BUNDLED_MODEL)))
+
+
+def _bundled_suits(
+    rasters: Sequence[LabelledRaster], sources: Sequence[Source], settings: TrainSettings
+) -> bool:
+    """It is the best start for small earthworks on fine terrain, unless something else was asked for."""
+    plan = settings.plan
+    if (
+        settings.first_weights != "auto"
+        or plan.start_from
+        or plan.recipe != "default"
+        or not settings.has_default_network
+    ):
+        return False
+    bundled = read_card(BUNDLED_MODEL)
+    if settings.patch_size not in (None, bundled.patch_size) or settings.cell_size_m not in (
+        None,
+        bundled.cell_size_m,
+    ):
+        return False
+    if plan.simulate:
+        return True
+    if (
+        settings.class_kind == "areas"
+        or max(max(source.cell_size_m) for source in sources) > _COARSEST_FOR_BUNDLED_M
+    ):
+        return False
+    _, labels = _on_grids(rasters, sources, bundled.input, bundled.cell_size_m, Progress())
+    return are_earthwork_sized([label for found in labels for label in found], bundled.cell_size_m)
+
+
+def _on_grids(
+    rasters: Sequence[LabelledRaster],
+    sources: Sequence[Source],
+    recipe: InputRecipe,
+    cell: float,
+    progress: Progress,
+) -> tuple[list[GridReader], list[list[Label]]]:
+    readers, labels = [reader_for_model(source, recipe, cell, progress) for source in sources], []
+    for number, (entry, reader) in enumerate(zip(rasters, readers, strict=True)):
+        if entry.area:
+            reader.crop(entry.area)
+        records = with_unnamed_ignored(entry.labels, None if number else progress)
+        labels.append(on_grid(progress.checked(records), reader.grid, cell))
+    return readers, labels
+
+
+def _prepare(
+    rasters: Sequence[LabelledRaster],
+    sources: Sequence[Source],
+    recipe: InputRecipe,
+    settings: TrainSettings,
+    progress: Progress,
+) -> tuple[ModelCard, list[Scene]]:
+    start, plan = settings.start, settings.plan
+    own_cell = _SIMULATION_CELL_M if plan.simulate else cell_size_for(sources, recipe)
+    cell = settings.cell_size_m or (start.cell_size_m if start else own_cell)
+    if plan.simulate:
+        _check_simulation(recipe, cell, plan.recipe)
+    readers, labels = _on_grids(rasters, sources, recipe, cell, progress)
+    everything = [label for found in labels for label in found]
+    classes = plan_classes(
+        everything, cell, settings.class_kind, start.classes if start else (), plan.simulate, progress
+    )
+    if (outside := len(rasters[0].labels) - len({label.record.label for label in everything})) > 0:
+        progress.info(f"{outside} label(s) lie off the rasters or the area, and are not used.")
+    size = settings.patch_size or _patch_size(settings, classes, everything, cell)
+    record = {"labels": _describe(rasters[0].labels), "surveyed_only": rasters[0].surveyed is not None}
+    card = ModelCard(*network_for(settings), size, cell, recipe, classes, training=record)
+    return card, [_scene(card, *parts) for parts in zip(readers, labels, rasters, strict=True)]
+
+
+def _check_simulation(recipe: InputRecipe, cell: float, training_recipe: str) -> None:
+    least, most = _SIMULATION_CELLS_M
+    if not recipe.is_terrain:
+        raise UserError("Sites can be simulated only in a terrain model. For imagery, give labels.")
+    if not least <= cell <= most:
+        raise UserError(f"Simulated sites need cells of {least:g} to {most:g} m, not {cell:g} m.")
+    if training_recipe != "default":
+        raise UserError(
+            f"The {training_recipe} recipe learns from labels alone. Use the default one with SIMULATE."
+        )
+
+
+def _patch_size(
+    settings: TrainSettings, classes: Sequence[SiteClass], labels: Sequence[Label], cell: float
+) -> int:
+    if start := settings.start:
+        return start.patch_size
+    if settings.plan.simulate or settings.plan.recipe != "default":
+        return 64 if settings.plan.recipe == "kazimi" else 256
+    small = all(entry.compact for entry in classes) and widest_cells(labels, cell) <= _SMALL_OBJECT_CELLS
+    return 64 if small else 256
 
 
 def _describe(records: Sequence[Record]) -> str:
@@ -105,101 +167,9 @@ def _describe(records: Sequence[Record]) -> str:
     return f"{len(records)} features" + (f"; radius of points and lines {sizes} m" if sizes else "")
 
 
-def _prepare(
-    rasters: Sequence[LabelledRaster], settings: TrainSettings, progress: Progress
-) -> tuple[ModelCard, list[Scene]]:
-    start = read_card(Path(settings.plan.start_from)) if settings.plan.start_from else None
-    architecture, encoder = _network(settings, start, progress)
-    sources = [Source(entry.raster) for entry in rasters]
-    recipe = start.input if start else input_recipe(sources, settings.input_kind, progress)
-    cell = settings.cell_size_m or (start.cell_size_m if start else cell_size_for(sources, recipe))
-    readers = [reader_for_model(source, recipe, cell, progress) for source in sources]
-    labels = []
-    for number, (entry, reader) in enumerate(zip(rasters, readers, strict=True)):
-        if entry.area:
-            reader.crop(entry.area)
-        records = with_unnamed_ignored(entry.labels, None if number else progress)
-        labels.append(on_grid(progress.checked(records), reader.grid, cell))
-    everything = [label for found in labels for label in found]
-    classes = plan_classes(everything, cell, settings.class_kind, start.classes if start else (), progress)
-    if outside := len(rasters[0].labels) - len({label.record.label for label in everything}):
-        progress.info(f"{outside} label(s) lie off the rasters or the area, and are not used.")
-    small = all(entry.compact for entry in classes) and widest_cells(everything, cell) <= _SMALL_OBJECT_CELLS
-    usual = start.patch_size if start else 64 if small and settings.plan.recipe == "default" else 256
-    card = ModelCard(architecture, encoder, settings.patch_size or usual, cell, recipe, classes)
-    progress.info(
-        f"Training on {recipe.bands} band(s) of {recipe.kind}, in cells of {cell:.3g} m and patches of "
-        f"{card.patch_size} cells."
-    )
-    return card, [_scene(card, *parts) for parts in zip(readers, labels, rasters, strict=True)]
-
-
-def _network(settings: TrainSettings, start: ModelCard | None, progress: Progress) -> tuple[str, str | None]:
-    asked = settings.architecture, settings.encoder if settings.architecture == "deeplabv3plus" else None
-    if start is None:
-        if settings.plan.imagenet and asked[1] in (None, "slim"):
-            raise UserError(
-                "ImageNet weights exist only for DeepLabv3+ with a ResNet encoder. Set ENCODER to "
-                "resnet18, or do without them."
-            )
-        return asked
-    if settings.plan.imagenet:
-        raise UserError("Start from a model or from ImageNet weights, not from both.")
-    own = start.architecture, start.encoder
-    name = " ".join(filter(None, own))
-    if asked not in (own, (TrainSettings.architecture, TrainSettings.encoder)):
-        raise UserError(
-            f"The model to start from is a {name}. Leave ARCHITECTURE and ENCODER at their defaults, or "
-            "start from another."
-        )
-    progress.info(f"Fine-tuning a {name}. The new model has only the classes in your labels.")
-    return own
-
-
 def _scene(card: ModelCard, reader: GridReader, labels: Sequence[Label], entry: LabelledRaster) -> Scene:
     values = {class_key(site_class.name): value for value, site_class in enumerate(card.classes, 1)}
     compact = {value for value, site_class in enumerate(card.classes, 1) if site_class.compact}
     values |= {BACKGROUND_CLASS: BACKGROUND, IGNORE_CLASS: IGNORE}
     surveyed = None if entry.surveyed is None else on_grid(entry.surveyed, reader.grid, card.cell_size_m)
     return Scene(reader, LabelMap(labels, surveyed, values, compact, reader.grid, card.cell_size_m))
-
-
-def _store_ground(
-    card: ModelCard, scenes: Sequence[Scene], folder: Path, seed: int, progress: Progress
-) -> tuple[Ground, bool]:
-    # Labels that lie close together need small tiles to be split at all.
-    side = 256 if len(labelled_tiles(scenes, 256)) >= 24 else 64
-    store = TileStore(folder, card.input.bands, side)
-    tiles, complete = choose_tiles(scenes, store, min(8000, _BACKGROUND_CELLS // side**2), seed)
-    amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
-    totals = sum(amounts.values(), np.zeros(len(card.classes) + 1))
-    for site_class, cells in zip(card.classes, totals[1:], strict=True):
-        if not cells:
-            raise UserError(
-                f"The labels of {site_class.name} cover no cell with data: they lie on nodata, or are "
-                "smaller than a cell. Correct or remove them."
-            )
-    if not totals[BACKGROUND] and len(card.classes) == 1:
-        raise UserError(
-            "There is no background to learn from. Check that the surveyed area covers ground around the "
-            "labels."
-        )
-    ground = Ground(store, amounts, _split(card, amounts, side, seed))
-    for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
-        if not cells:
-            progress.warn(
-                f"All of {site_class.name} lies in one place, so none is held out and it gets no score."
-            )
-    return ground, complete
-
-
-def _split(card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, seed: int) -> Split:
-    most = _MOST_VALIDATION_BLOCKS[card.encoder or card.architecture] * (1 if side == 256 else 6)
-    for tiles in (2, 1):
-        split = split_by_blocks(amounts, tiles, _VALIDATION_SHARE, most, seed)
-        if any(amounts[tile][1:].any() for tile in amounts.keys() - set(split.training)):
-            return split
-    raise UserError(
-        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be held out to check "
-        "the model. Add labels from other parts of the raster."
-    )

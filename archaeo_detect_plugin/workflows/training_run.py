@@ -1,11 +1,13 @@
 """Having the engine train on stored tiles, and keeping the best weights whatever happens."""
 
 import shutil
-from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,22 +16,14 @@ from ..core.card import ModelCard, read_card
 from ..core.errors import Cancelled, UserError
 from ..core.messages import Message
 from ..core.progress import Progress
-from ..core.split import Split
-from ..core.tiles import Tile, TileStore
 from ..core.training import TrainingPlan
 from ..runtime.client import Engine
+from .detect import BUNDLED_MODEL
+from .network_choice import TrainSettings
+from .tiling import Scene
+from .training_ground import Ground, store_ground
 
-
-@dataclass(frozen=True)
-class Ground:
-    store: TileStore
-    amounts: Mapping[Tile, np.ndarray]
-    split: Split
-
-    def cells(self, held_out: bool) -> np.ndarray:
-        """By class, background first."""
-        training = sum(self.amounts[tile] for tile in self.split.training)
-        return np.asarray(sum(self.amounts.values()) - training if held_out else training)
+DEFAULT_MINUTES = 10
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,46 @@ def checkpoint_beside(model: Path) -> Path:
 
 
 def run_training(
+    engine: Engine,
+    card: ModelCard,
+    scenes: Sequence[Scene],
+    settings: TrainSettings,
+    output: Path,
+    progress: Progress,
+    started: float,
+) -> Trained:
+    """`started` is when the time allowed began to run, by `time.monotonic`."""
+    plan = settings.plan
+    progress.info(
+        f"Training on {card.input.bands} band(s) of {card.input.kind}, in cells of {card.cell_size_m:.3g} m "
+        f"and patches of {card.patch_size} cells."
+    )
+    with TemporaryDirectory(prefix="archaeo-") as folder, engine:
+        ground = store_ground(card, scenes, plan, Path(folder))
+        for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
+            if not cells and site_class.name not in plan.simulate:
+                progress.warn(
+                    f"All of {site_class.name} lies in one place, so none is held out and it gets no score."
+                )
+        record = {"rasters": len(scenes), "start": _start(settings), "versions": dict(settings.versions)}
+        card = replace(card, training={**card.training, **ground.record(), **record})
+        seconds = plan.seconds or (
+            DEFAULT_MINUTES * 60 if plan.recipe == "default" and not plan.epochs else None
+        )
+        # Reading counts against the budget, but must not use it all up.
+        seconds = seconds and max(seconds / 2, seconds - (time.monotonic() - started))
+        return _run(engine, card, ground, replace(plan, seconds=seconds), output, progress)
+
+
+def _start(settings: TrainSettings) -> str:
+    if (start := settings.start) is None:
+        return "ImageNet weights" if settings.plan.imagenet else "random weights"
+    if Path(settings.plan.start_from) == BUNDLED_MODEL:
+        return "the bundled model"
+    return "another model" if start.classes else "a pretrained model"
+
+
+def _run(
     engine: Engine, card: ModelCard, ground: Ground, plan: TrainingPlan, output: Path, progress: Progress
 ) -> Trained:
     checkpoint = Path(plan.checkpoint)
@@ -83,13 +117,18 @@ def run_training(
 
 def _epoch_line(record: dict[str, Any]) -> str:
     scores = record["validation"]
-    parts = [
-        f"loss {record['loss']:.3f}",
-        f"validation loss {scores['loss']:.3f}",
-        f"mean IoU {scores['mean_iou']:.3f}",
-    ]
-    parts += [
-        f"{name} F1 {entry['f1']:.3f}" for name, entry in scores["objects"].items() if entry["f1"] is not None
-    ]
+    parts = [f"loss {record['loss']:.3f}", f"validation loss {scores['loss']:.3f}"]
+    if "explained" in scores:
+        parts.append(f"{scores['explained']:.1%} of the variance rebuilt")
+    else:
+        parts.append(f"mean IoU {scores['mean_iou']:.3f}")
+    for name, entry in scores.get("objects", {}).items():
+        if entry["f1"] is not None:
+            parts.append(f"{name} F1 {entry['f1']:.3f}")
+        elif entry["simulated"]:
+            parts.append(
+                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated with "
+                f"{entry['false_alarms']} other"
+            )
     left = timedelta(seconds=round(record["seconds_left"]))
     return f"Epoch {record['epoch']}: {', '.join(parts)}; {left} left."

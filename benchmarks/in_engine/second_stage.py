@@ -43,7 +43,8 @@ def _confusion(data: Dataset, test: Amounts, classes: int, plan: TrainingPlan, s
     card = replace(read_card(folder / "masked.safetensors"), classes=SIMULATED_CLASSES[:classes])
     trainer = trainer_for(data, card, plan, _CPU)
     # Every start gets the same number of steps, however many labels there are.
-    trainer.schedule.steps_per_epoch, best = steps // _VALIDATIONS, (-np.inf, {})
+    trainer.schedule.steps_per_epoch = steps // _VALIDATIONS
+    best: tuple[float, dict[str, torch.Tensor]] = -np.inf, {}
     for record in trainer.epochs(lambda fraction: None):
         if record["validation"]["mean_iou"] > best[0]:
             weights = {name: tensor.clone() for name, tensor in trainer.network.state_dict().items()}
@@ -114,7 +115,11 @@ def _real(store: TileStore, heights: np.ndarray, mounds: np.ndarray, cuts: np.nd
     near = set()
     for row, column in mounds:
         labels[np.hypot(rows + 0.5 - row, columns + 0.5 - column) <= 15] = 1
-        around = Window.around(row, column, row, column).grown(64).clipped(Window(0, 0, *labels.shape))
+        around = (
+            Window.around(row, column, row, column)
+            .grown(64)
+            .clipped(Window(0, 0, len(labels), labels.shape[1]))
+        )
         near |= set(tiles_touching(99, around, store.side))
     labels[np.isnan(heights)] = IGNORE
     amounts, folds = _stored(store, 99, heights, labels, near), []

@@ -15,25 +15,25 @@ from benchmarks.in_engine.throughput import BUNDLED
 
 network, card = load_model(BUNDLED)
 classes = {entry.name: value for value, entry in enumerate(card.classes, 1)}
-rng, square = np.random.default_rng(1), Window(0, 0, 672, 672)
-pieces = [
-    tile[part.within(whole)]
-    for tile in np.load(sys.argv[1])
-    for whole in [Window(0, 0, *tile.shape)]
-    for part in whole.split(672, 672)
-]
-simulated = (
-    simulate(heights, np.zeros(square.shape, np.uint8), 0.5, classes, 1 + index % 2, rng)
-    for index, heights in enumerate(pieces)
-)
-samples = (Sample(heights[None], labels, square.grown(-24), simulated=True) for heights, labels in simulated)
-objects = Scores(Predictor(network, card, torch.device("cpu")), card, samples).summary(card.threshold)[
-    "objects"
-]
-print(
-    "simulated in lowland/test (target: 0.90): "
-    + ", ".join(
-        f"{name} {entry['simulated_hits'] / entry['simulated']:.3f} of {entry['simulated']}"
-        for name, entry in objects.items()
+square, tiles = Window(0, 0, 672, 672), np.load(sys.argv[1])
+whole = Window(0, 0, *tiles.shape[1:])
+pieces = [tile[part.within(whole)] for tile in tiles for part in whole.split(*square.shape)]
+
+
+def recalls(only_plain: bool) -> str:
+    rng, blank = np.random.default_rng(1), np.zeros(square.shape, np.uint8)
+    grounds = (
+        simulate(heights, blank, 0.5, classes, 1 + index % 2, rng, only_plain)
+        for index, heights in enumerate(pieces)
     )
-)
+    samples = (
+        Sample(heights[None], labels, square.grown(-24), simulated=True) for heights, labels in grounds
+    )
+    scores = Scores(Predictor(network, card, torch.device("cpu")), card, samples).summary(card.threshold)
+    return ", ".join(
+        f"{name} {entry['simulated_hits'] / entry['simulated']:.3f} of {entry['simulated']}"
+        for name, entry in scores["objects"].items()
+    )
+
+
+print(f"simulated in lowland/test (target: 0.90): {recalls(False)}; the plain ones: {recalls(True)}")

@@ -47,7 +47,13 @@ def _seconds(work: Callable[[Window], None], whole: Window) -> float:
 
 def _ours(model: Path, card: ModelCard, heights: np.ndarray, whole: Window, device: str) -> float:
     """From arrays to objects, through the pipe."""
-    options = {"threshold": card.threshold, "least_cells": [], "probabilities": False}
+    options = {
+        "threshold": card.threshold,
+        "least_cells": [],
+        "pieces": True,
+        "class_map": False,
+        "probabilities": False,
+    }
     with Engine(Path(sys.executable), Progress()) as engine:
 
         def run(window: Window) -> None:

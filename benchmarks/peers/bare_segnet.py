@@ -6,7 +6,7 @@ import torch
 
 from archaeo_detect_plugin.engine.networks.segnet import SegNet
 
-network = SegNet(3, 3).eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+network = SegNet(3, 3).eval().to(memory_format=torch.channels_last)
 patch = torch.randn(1, 3, 256, 256).contiguous(memory_format=torch.channels_last)
 with torch.inference_mode():
     print(256**2 / sorted(timeit.repeat(lambda: network(patch), number=1, repeat=11))[5] / 1e6)

@@ -1,5 +1,12 @@
 import pytest
-from qgis.core import QgsApplication, QgsProcessingFeedback
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+)
 
 from benchmarks import landscape
 from tests import support
@@ -70,6 +77,29 @@ def run(provider):
             raise QgsProcessingException(f"{feedback}\n{error}") from None
 
     return run
+
+
+@pytest.fixture
+def loaded(provider, log):
+    def loaded(name, **parameters):
+        """The layers that QGIS would add to the map, by their names. Give True for each one wanted."""
+        import processing
+
+        context = QgsProcessingContext()
+        contexts.append(context)
+        for key, value in parameters.items():
+            if value is True:
+                parameters[key] = QgsProcessingOutputLayerDefinition(
+                    "TEMPORARY_OUTPUT", QgsProject.instance()
+                )
+        processing.run(f"archaeo:{name}", parameters, lambda *_: None, log, context)
+        return {
+            details.name: QgsProcessingUtils.mapLayerFromString(source, context)
+            for source, details in context.layersToLoadOnCompletion().items()
+        }
+
+    contexts = []
+    return loaded
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,8 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
         np.testing.assert_allclose(probability.ReadAsArray(), [expected, 0 * expected], atol=0.01)
 
 
-def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
+def test_objects_across_blocks_are_whole(run, colour_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("archaeo_detect_plugin.core.patches._BLOCK_CELLS", 1344**2)
     lattice = Lattice.on_map(64, Grid(WEST, NORTH, 0.5, 0.5, 1536, 1536))
     assert next(lattice.blocks(Window(0, 0, 1536, 1536))).core == Window(0, 0, 1336, 1352)
     picture = dark_picture(1536, 1536)

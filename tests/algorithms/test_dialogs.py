@@ -97,7 +97,19 @@ def test_a_batch_goes_on_past_a_bad_row(provider, project, qgis_iface, dtm, squa
     dialog.close()
 
 
-@pytest.mark.parametrize("name", ["train", "evaluate", "installengine"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "train",
+        "pretrain",
+        "evaluate",
+        "relief",
+        "clustermap",
+        "trainspectral",
+        "compareclasses",
+        "installengine",
+    ],
+)
 def test_the_other_dialogs_open_with_usable_defaults(provider, project, qgis_iface, name):
     from processing.gui.AlgorithmDialog import AlgorithmDialog
 

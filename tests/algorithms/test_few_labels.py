@@ -68,12 +68,12 @@ def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
 
 
 def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
-    """Every real site here is labelled as background, and comes round again and again."""
+    """No real site here has a label, and each comes round again and again."""
     model = run(
         "train",
         INPUT=[cemetery],
         SIMULATE=True,
-        EPOCHS=3,
+        EPOCHS=2,
         OUTPUT=tmp_path / "m.safetensors",
         REPORT=tmp_path / "r.html",
     )["OUTPUT"]

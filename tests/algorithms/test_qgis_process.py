@@ -69,7 +69,17 @@ def test_a_refusal_exits_with_1(profile, dtm, tmp_path, options, cause):
 def test_without_an_engine_it_loads_and_says_what_to_do(profile, dtm, tmp_path, monkeypatch):
     monkeypatch.delitem(profile.variables, "ARCHAEO_PYTHON")
     listed = json.loads(profile.command("list", "--json").stdout)["providers"]["archaeo"]["algorithms"]
-    assert sorted(listed) == ["archaeo:detect", "archaeo:evaluate", "archaeo:installengine", "archaeo:train"]
+    assert {name.removeprefix("archaeo:") for name in listed} == {
+        "detect",
+        "evaluate",
+        "installengine",
+        "pretrain",
+        "clustermap",
+        "trainspectral",
+        "compareclasses",
+        "relief",
+        "train",
+    }
     done = profile.command("run", "archaeo:detect", *flags({"INPUT": dtm, "OUTPUT": tmp_path / "o.gpkg"}))
     assert (done.returncode, "Run “Install the engine”" in done.stderr, "Traceback" in done.stderr) == (
         1,

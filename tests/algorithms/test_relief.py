@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsProcessingException, QgsProject
+from qgis.core import QgsProcessingException
 
 from benchmarks import landscape
 
@@ -43,14 +43,10 @@ def test_the_radius_is_in_metres_whatever_the_crs(run, dtm, tmp_path):
     assert -0.9 < depths[0] < -0.5
 
 
-def test_it_loads_with_its_name_and_stretch(provider, dtm):
-    import processing
-
-    processing.runAndLoadResults("archaeo:relief", {"INPUT": str(dtm), "OUTPUT": "TEMPORARY_OUTPUT"})
-    (layer,) = QgsProject.instance().mapLayersByName("Sky-view factor")
+def test_it_loads_with_its_name_and_stretch(loaded, dtm):
+    layer = loaded("relief", INPUT=str(dtm), OUTPUT=True)["Sky-view factor"]
     stretch = layer.renderer().contrastEnhancement()
     assert (stretch.minimumValue(), stretch.maximumValue()) == (0.7, 1)
-    QgsProject.instance().removeMapLayer(layer)
 
 
 def test_a_picture_or_a_wild_radius_is_refused(run, dtm, square, tmp_path):

@@ -99,7 +99,7 @@ def test_nothing_outside_the_area_is_used(train, tmp_path, log, cell):
     assert sum(record["training_cells"] + record["validation_cells"]) * cell**2 == pytest.approx(
         144 * 108, rel=0.03
     )
-    assert results["MEAN_IOU"] > 0.9
+    assert read_card(results["OUTPUT"]).scores["validation"]["objects"]["site"]["f1"] == 1
 
 
 def test_a_seed_repeats_a_run(train, tmp_path):
@@ -156,7 +156,7 @@ def test_fine_tuning_the_bundled_model_with_a_new_class(train, tmp_path):
         INPUT=[dtm],
         CLASS_FIELD="kind",
         RADIUS=5,
-        START_FROM_BUNDLED=True,
+        FIRST_WEIGHTS="bundled",
         PATCH_SIZE="64",
     )
     card = read_card(tmp_path / "m.safetensors")
@@ -207,7 +207,10 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, 
         (POINTS, {"CLASS_FIELD": "type"}, "no field “type”"),
         (POINTS, {"RADIUS": QgsProperty.fromField("radius")}, "no field “radius”"),
         (POINTS, {"IMAGENET": True}, "ResNet encoder"),
-        (POINTS, {"START_FROM_BUNDLED": True, "ARCHITECTURE": "simplenet"}, "Leave ARCHITECTURE"),
+        (POINTS, {"FIRST_WEIGHTS": "bundled", "ARCHITECTURE": "simplenet"}, "Leave ARCHITECTURE"),
+        (POINTS, {"SIMULATE": True}, "only in a terrain model"),
+        (POINTS, {"LABELS": None}, "Give labels, or set SIMULATE"),
+        (POINTS, {"SIMULATED_CLASSES": "barrow,henge"}, "names: barrow, charcoal_kiln"),
         (POINTS, {"INPUT_KIND": "terrain"}, "needs heights"),
     ],
 )

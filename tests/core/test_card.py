@@ -45,7 +45,7 @@ def test_the_bundled_card():
         ({"cell_size_m": 1e-9}, "cell size"),
         ({"cell_size_m": math.nan}, "cell size"),
         ({"encoder": "tu-anything"}, "encoder"),
-        ({"classes": []}, "classes"),
+        ({"classes": 2 * [{"name": "a", "colour": "#000000", "compact": True}]}, "classes"),
         ({"input": {"kind": "imagery", "mean": [0] * 999, "std": [1] * 999}}, "band count"),
         ({"input": {"kind": "imagery", "mean": [0], "std": [0]}}, "deviation"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archaeo_detect_plugin.core.grid import Grid, Window
+from archaeo_detect_plugin.core.grid import Grid, Window, occupied_windows
 from archaeo_detect_plugin.core.patches import CONTEXT, TREND_CELLS, Lattice
 
 sides = st.integers(1, 7000)
@@ -58,3 +58,14 @@ def test_blocks_share_out_the_raster_on_one_lattice(rows, columns, size, planes,
             if top < block.view.bottom and top + size > block.view.top
         ]
         assert [block.patches.top + start for start in lattice.starts(block.patches.height)] == touching
+
+
+@given(st.lists(st.tuples(st.integers(0, 199), st.integers(0, 299)), max_size=12))
+def test_occupied_windows_hold_each_set_cell_once(places):
+    cells, seen = np.zeros((200, 300), bool), np.zeros((200, 300), int)
+    for place in places:
+        cells[place] = True
+    for window in occupied_windows(cells):
+        seen[window.within(Window(0, 0, 200, 300))] += 1
+    assert (seen[cells] == 1).all()
+    assert seen.sum() <= (33 * len(places)) ** 2

@@ -15,13 +15,13 @@ from benchmarks.in_engine.throughput import BUNDLED, generated_terrain
 CPU = torch.device("cpu")
 
 
-def test_a_batch_that_runs_out_of_memory_is_halved():
+def test_a_batch_that_runs_out_of_memory_is_halved(card):
     def cramped(batch):
         if len(batch) > 5:
             raise torch.OutOfMemoryError
         return batch
 
-    patches, batches = torch.randn(40, 64, 64, 3), Batches(cramped, 64, CPU)
+    patches, batches = torch.randn(40, 64, 64, 4), Batches(cramped, card, CPU)
     with torch.inference_mode():
         result = torch.stack(list(batches.predict_all(patches.unbind())))
     torch.testing.assert_close(result, patches.permute(0, 3, 1, 2).softmax(1)[:, 1:])
@@ -29,10 +29,10 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 
 
 @pytest.mark.parametrize(("gain", "kept"), [(1, True), (1e6, False)])
-def test_half_precision_is_given_up_where_it_changes_the_result(gain, kept):
+def test_half_precision_is_given_up_where_it_changes_the_result(card, gain, kept):
     torch.manual_seed(0)
-    network, patches = torch.nn.Conv2d(3, 2, 1), gain * torch.randn(2, 8, 8, 3)
-    batches = Batches(network, 64, CPU)
+    network, patches = torch.nn.Conv2d(3, 4, 1), gain * torch.randn(2, 8, 8, 3)
+    batches = Batches(network, card, CPU)
     batches.half = True
     with torch.inference_mode():
         expected = network(patches.permute(0, 3, 1, 2)).softmax(1)[:, 1:]

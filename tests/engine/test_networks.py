@@ -10,7 +10,7 @@ from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import build_network
-from archaeo_detect_plugin.engine.networks.folding import fold_batch_norms
+from archaeo_detect_plugin.engine.networks.folding import folded
 
 NETWORKS = [("simplenet", None), ("segnet", None), *(("deeplabv3plus", encoder) for encoder in ENCODERS)]
 
@@ -40,10 +40,10 @@ def test_contract(card, tmp_path, architecture, encoder, size, bands):
         assert logits.shape == (1, 4, size, size)
         assert loaded_card == card
         assert torch.equal(loaded(patch), logits)
-    folded = fold_batch_norms(copy.deepcopy(loaded))
-    assert not any(isinstance(module, nn.BatchNorm2d) for module in folded.modules())
+    quick = folded(copy.deepcopy(loaded))
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in quick.modules())
     with torch.inference_mode():
-        assert (folded(patch) - logits).abs().mean() < 1e-3 * logits.abs().mean()
+        assert (quick(patch) - logits).abs().mean() < 1e-3 * logits.abs().mean()
 
 
 def test_simplenet_is_the_papers():
@@ -53,6 +53,20 @@ def test_simplenet_is_the_papers():
     assert (pool.kernel_size, pool.stride) == (2, 2)
     assert (type(up), up.weight.shape, up.stride) == (nn.ConvTranspose2d, (32, 32, 4, 4), (2, 2))
     assert head.weight.shape == (4, 32, 1, 1)
+
+
+@pytest.mark.parametrize("size", [64, 256])
+def test_simplenet_folded_equals_its_layers_in_turn(size):
+    torch.manual_seed(0)
+    network, patches = build_network("simplenet", None, 3, 5), torch.randn(3, 3, size, size)
+    as_written = nn.Sequential(*network)(patches)
+    with torch.no_grad():
+        torch.testing.assert_close(network(patches), as_written, atol=1e-5, rtol=0)
+    gradients = (
+        torch.autograd.grad(logits.square().mean(), list(network.parameters()))
+        for logits in (network(patches), as_written)
+    )
+    torch.testing.assert_close(*gradients)
 
 
 def test_segnet_mirrors_vgg16():

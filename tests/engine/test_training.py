@@ -12,11 +12,14 @@ from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.tiles import IGNORE, TileStore, tiles_touching
 from archaeo_detect_plugin.core.training import TrainingPlan
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
+from archaeo_detect_plugin.engine.networks import encoder_of, head_of
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.training import job
 from archaeo_detect_plugin.engine.training import schedule as schedules
 from archaeo_detect_plugin.engine.training.dataset import Dataset
-from archaeo_detect_plugin.engine.training.labelled import BalancedPatches, FixedPatches
+from archaeo_detect_plugin.engine.training.labelled import BalancedPatches, UnlabelledPatches
+from archaeo_detect_plugin.engine.training.paper_patches import FixedPatches, object_places, random_places
+from archaeo_detect_plugin.engine.training.recipes import trainer_for
 from archaeo_detect_plugin.engine.training.start import starting_network
 
 CPU = torch.device("cpu")
@@ -53,7 +56,8 @@ def test_no_patch_touches_validation_ground(tmp_path, picture_card):
     dataset, rng = Dataset.from_request(request_for(tmp_path, picture_card), 1), np.random.default_rng(0)
     for source in (
         BalancedPatches(dataset, picture_card, rng),
-        FixedPatches(dataset, picture_card, 300, rng),
+        UnlabelledPatches(dataset, picture_card, rng),
+        FixedPatches(dataset, picture_card, random_places(dataset, 300, rng), rng),
     ):
         for patch in (source.draw() for _ in range(300)):
             assert np.nanmax(patch.values) < 10
@@ -85,22 +89,20 @@ def test_every_network_trains_at_both_sizes(tmp_path, picture_card, architecture
 @pytest.mark.parametrize(("patches", "batch", "rate"), [(500, 5, 1e-4), (2000, 15, 1e-3)])
 def test_the_karamitrou_recipe_is_the_papers(tmp_path, picture_card, patches, batch, rate):
     dataset = Dataset.from_request(request_for(tmp_path, picture_card), 1)
-    trainer = job._trainer(
-        dataset, picture_card, TrainingPlan("", "karamitrou", paper_patches=patches), CPU, print
-    )
+    trainer = trainer_for(dataset, picture_card, TrainingPlan("", "karamitrou", paper_patches=patches), CPU)
     steps = patches // batch
-    assert (trainer.batch_size, trainer.schedule.epochs, trainer.schedule.steps_per_epoch) == (
+    assert (trainer.lesson.batch_size, trainer.schedule.epochs, trainer.schedule.steps_per_epoch) == (
         batch,
         30,
         steps,
     )
-    first, second = ([trainer.patches.draw().place for _ in range(patches)] for _ in range(2))
+    first, second = ([trainer.lesson.patches.draw().place for _ in range(patches)] for _ in range(2))
     assert first != second
     assert sorted(first, key=str) == sorted(second, key=str)
-    group = trainer.recipe.optimiser.param_groups[0]
+    group = trainer.optimiser.parts[0].param_groups[0]
     assert (group["betas"], group["eps"], group["weight_decay"]) == ((0.9, 0.999), 1e-8, 1e-9)
     for step, share in ((0, 1), (5 * steps - 1, 1), (5 * steps, 0.4), (29 * steps, 0.4**5)):
-        trainer.recipe.update(step)
+        trainer.optimiser.update(step)
         assert group["lr"] == pytest.approx(rate * share)
 
 
@@ -145,18 +147,85 @@ def test_imagenet_weights_from_a_folder(tmp_path, picture_card):
     torch.testing.assert_close(encoder.conv1.weight, weights["conv1.weight"].sum(1, keepdim=True))
 
 
-def test_training_on_simulated_sites_scores_every_class(tmp_path, card):
-    job.train(request_for(tmp_path, card, seconds=0.01, simulate=True), lambda message: None)
-    saved = load_model(tmp_path / "model")[1]
-    assert saved.training["simulated"]
-    assert all(entry["known"] > 0 for entry in saved.scores["validation"]["objects"].values())
+@pytest.mark.parametrize(
+    ("architecture", "encoder"), [("simplenet", None), ("segnet", None), ("deeplabv3plus", "slim")]
+)
+def test_the_kazimi_recipe_freezes_a_pretrained_encoder(tmp_path, picture_card, architecture, encoder):
+    card = replace(picture_card, architecture=architecture, encoder=encoder)
+    first = request_for(tmp_path, replace(card, classes=()), objective="autoencoder", seconds=0.01)
+    assert job.train(first, lambda message: None).arrays["rebuilt"].shape == (1, 3, 64, 64)
+    (tmp_path / "model").rename(tmp_path / "pretrained")
+    job.train(
+        request_for(tmp_path, card, recipe="kazimi", epochs=1, start_from=str(tmp_path / "pretrained")),
+        lambda message: None,
+    )
+    (before, _), (after, saved) = load_model(tmp_path / "pretrained"), load_model(tmp_path / "model")
+    torch.testing.assert_close(
+        encoder_of(after).state_dict(), encoder_of(before).state_dict(), rtol=0, atol=0
+    )
+    assert not torch.equal(list(after.parameters())[-3], list(before.parameters())[-3])
+    assert (head_of(before)[1].out_channels, head_of(after)[1].out_channels) == (1, 2)
+    assert saved.training["batch_size"] == 32
+
+
+def test_kazimi_patches_hold_a_quarter_of_an_object(tmp_path, picture_card):
+    dataset = Dataset.from_request(request_for(tmp_path, picture_card), 1)
+    places = object_places(dataset, picture_card, np.random.default_rng(0))
+    assert len(places) == 4 * 15
+    assert min((dataset.around(place, 64)[1] == 1).sum() for place in places) >= 25
+
+
+def test_masked_pretraining_cannot_be_solved_by_copying(tmp_path, picture_card):
+    card = replace(picture_card, classes=())
+    dataset = Dataset.from_request(request_for(tmp_path, card), 1)
+    copying, masked = (
+        trainer_for(dataset, card, TrainingPlan("", objective=name), CPU).lesson.loss(lambda given: given)
+        for name in ("autoencoder", "masked")
+    )
+    assert (copying, masked > 0.01) == (0, True)
+
+
+def test_a_stopped_run_carries_on_from_its_last_epoch(tmp_path, picture_card):
+    card = replace(picture_card, architecture="simplenet", encoder=None)
+    request = request_for(tmp_path, card, recipe="kazimi", epochs=6, state=str(tmp_path / "state"))
+    records = []
+
+    def stop_after_four(message):
+        records.extend([message.fields] * (message.kind == "epoch"))
+        if len(records) == 4:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        job.train(request, stop_after_four)
+    messages = []
+    job.train(request, messages.append)
+    again = [message.fields for message in messages if message.kind == "epoch"]
+    assert [record["loss"] for record in again[:4]] == [record["loss"] for record in records]
+    assert sum(message.kind == "progress" for message in messages) == 2
+    assert again[5]["loss"] < again[4]["loss"] < again[3]["loss"]
+
+    messages.clear()
+    request.fields["plan"]["seed"] = 1
+    job.train(request, messages.append)
+    assert sum(message.kind == "progress" for message in messages) == 6
+
+
+def test_nothing_is_simulated_on_a_known_site():
+    labels = np.zeros((256, 256), np.uint8)
+    labels[:, :64], labels[:, 64:128] = 3, IGNORE
+    rng = np.random.default_rng(0)
+    results = np.stack(
+        [simulate(np.zeros((256, 256), np.float32), labels, 0.5, {"barrow": 1}, 1, rng)[1] for _ in range(20)]
+    )
+    assert (results[..., :120] == labels[:, :120]).all()
+    assert (results[..., 128:] == 1).any()
 
 
 def test_simulated_labels_lie_on_their_shapes():
     def patches(seed):
         rng, flat = np.random.default_rng(seed), np.full((256, 256), 90, np.float32)
         return [
-            simulate(flat, np.zeros(flat.shape, np.uint8), 0.5, ["barrow", "bomb_crater"], 1, rng)
+            simulate(flat, np.zeros(flat.shape, np.uint8), 0.5, {"barrow": 1, "bomb_crater": 2}, 1, rng)
             for _ in range(30)
         ]
 

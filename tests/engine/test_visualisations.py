@@ -86,7 +86,7 @@ def test_a_hillside_looks_the_same_up_to_holes_and_edges(name):
 
 @pytest.mark.parametrize("name", ["vat", "localrelief", "dominance"])
 def test_pieces_leave_no_seam(name):
-    heights, look = rugged(200, 600), look_for(name)
+    heights, look = rugged(200, 1200), look_for(name)
     heights[120:140, 500:520] = np.nan
     whole = draw(torch.from_numpy(np.pad(heights, look.context, constant_values=np.nan)), look)
     np.testing.assert_allclose(drawn(heights, look), whole, atol=2e-4)

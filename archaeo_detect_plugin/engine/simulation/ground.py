@@ -42,10 +42,17 @@ def _noise_field(octave: int) -> np.ndarray:
 
 class Ground:
     def __init__(
-        self, heights: np.ndarray, labels: np.ndarray, cell: float, rng: np.random.Generator
+        self,
+        heights: np.ndarray,
+        labels: np.ndarray,
+        cell: float,
+        undergrowth: float,
+        rng: np.random.Generator,
     ) -> None:
+        self.undergrowth = undergrowth
         self.heights = heights
         self.labels = labels
+        self.occupied = labels != BACKGROUND
         self.cell = cell
         self.rng = rng
         self.side = heights.shape[0] * cell
@@ -79,20 +86,22 @@ class Spot:
         ).clipped(whole)
         self.heights = ground.heights[window.within(whole)]
         self._labels = ground.labels[window.within(whole)]
+        self._occupied = ground.occupied[window.within(whole)]
         self.y = (np.arange(window.top, window.bottom, dtype=np.float32)[:, None] + 0.5) * ground.cell - y
         self.x = (np.arange(window.left, window.right, dtype=np.float32)[None, :] + 0.5) * ground.cell - x
         self.distance = np.hypot(self.x, self.y)
         # Whatever is added must die away before the view ends, or its edge would show.
         self.fade = step(self.distance, reach - 0.3 * radius - 1, reach)
-        self._fit_surface()
+        self._fit_surface(ground.undergrowth)
 
-    def _fit_surface(self) -> None:
-        """Level, tilt and roughness, from a quadratic surface so that a hilltop counts as smooth."""
+    def _fit_surface(self, undergrowth: float) -> None:
+        """Level, tilt and roughness, from a quadratic surface so that a hilltop counts as fairly smooth."""
         every = max(1, int(self.radius / self.cell / 4))
         sample = np.s_[::every, ::every]
         near = (self.distance[sample] < 1.5 * self.radius + 1) & np.isfinite(self.heights[sample])
         self.level, self.tilt, self.roughness = 0.0, (0.0, 0.0), math.inf
-        if near.sum() < 16:
+        # Nothing is built on a known site, or on ground that may hold one.
+        if near.sum() < 16 or self._occupied[sample][near].any():
             return
         x, y = (np.broadcast_to(axis, self.heights.shape)[sample][near] for axis in (self.x, self.y))
         heights = self.heights[sample][near]
@@ -100,7 +109,7 @@ class Spot:
         fit = np.linalg.solve(terms.T @ terms + 1e-6 * np.eye(6), terms.T @ heights)
         self.level, self.tilt = float(fit[0]), (float(fit[1]), float(fit[2]))
         bulge = (abs(fit[3]) + abs(fit[5])) * self.radius**2
-        self.roughness = float(np.std(heights - terms @ fit) + 0.1 * bulge)
+        self.roughness = math.hypot(np.std(heights - terms @ fit) + 0.25 * bulge, undergrowth)
 
     @property
     def steepness(self) -> float:

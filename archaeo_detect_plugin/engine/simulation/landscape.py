@@ -1,7 +1,7 @@
 """One training patch: real terrain, with sites and look-alikes set in, as a survey would record it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,22 +9,29 @@ from ...core.tiles import IGNORE
 from .ground import Ground, Spot, log_uniform, noise
 from .lookalikes import LOOKALIKES, add_line
 from .sites import SITES, Site
-from .survey import surveyed
+from .survey import Survey, surveyed
 
 _SITES_A_HECTARE = 2.0  # of each class
+# Nothing narrower than four of the survey's cells keeps its shape.
+_LEAST_RADIUS_CELLS = 2
 
 
 def simulate(
     heights: np.ndarray,
     labels: np.ndarray,
     cell: float,
-    classes: Sequence[str],
+    classes: Mapping[str, int],
     coarsening: int,
     rng: np.random.Generator,
+    only_plain: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """New heights and labels for a square patch. `classes[i]` gets the label `i + 1`."""
+    """New heights and labels for a square patch. `classes` gives the label of each kind of site to set in.
+
+    With `only_plain`, sites that hardly stand out from the ground are labelled IGNORE.
+    """
     datum = np.nan_to_num(np.fmin.reduce(heights, None))
-    ground = Ground(heights - datum, labels.copy(), cell, rng)
+    survey = Survey.random(coarsening, rng)
+    ground = Ground(heights - datum, labels.copy(), cell, survey.undergrowth, rng)
     hectares = ground.side**2 / 1e4
     if rng.random() < 0.35:
         _add_hillside(ground)
@@ -32,11 +39,12 @@ def simulate(
     crowding = rng.choice([0.15, 1, 1, 1.6])
     wanted = [
         (label, SITES[name])
-        for label, name in enumerate(classes, 1)
+        for name, label in classes.items()
         for _ in range(rng.poisson(_SITES_A_HECTARE * hectares * crowding * rng.gamma(2, 0.5)))
     ]
     for index in rng.permutation(len(wanted)):
-        _add_site(ground, *wanted[index])
+        label, site = wanted[index]
+        _add_site(ground, label, site, _LEAST_RADIUS_CELLS * cell * coarsening, only_plain)
     for shape, least, most, density in LOOKALIKES:
         for _ in range(rng.poisson(density * hectares * rng.exponential())):
             radius = log_uniform(rng, least, most)
@@ -47,7 +55,7 @@ def simulate(
                 ground.take(spot)
     for _ in range(rng.poisson(0.3 * hectares)):
         add_line(ground)
-    heights = surveyed(ground.heights, coarsening, rng)
+    heights = surveyed(ground.heights, survey, rng)
     ground.labels[np.isnan(heights)] = IGNORE
     return heights, ground.labels
 
@@ -61,7 +69,7 @@ def _add_hillside(ground: Ground) -> None:
     ground.heights += steepness * rng.uniform(0, 4) * noise(rng, ground.heights.shape, 32)
 
 
-def _add_site(ground: Ground, label: int, site: Site) -> None:
+def _add_site(ground: Ground, label: int, site: Site, least_radius: float, only_plain: bool) -> None:
     rng = ground.rng
     radius = rng.triangular(*site.diameters) / 2
     place = ground.free_place(radius)
@@ -74,6 +82,8 @@ def _add_site(ground: Ground, label: int, site: Site) -> None:
             # Both are surveyed before either is built, or the first would count as roughness.
             spots.append(Spot(ground, beside, other))
     for spot in spots:
-        if (outline := site.shape(spot)) is not None:
-            spot.label(outline, label)
+        before = spot.heights.copy()
+        if spot.radius >= least_radius and (outline := site.shape(spot)) is not None:
+            faint = only_plain and np.nanmax(np.abs(spot.heights - before)) < site.plain * spot.roughness
+            spot.label(outline, IGNORE if faint else label)
             ground.take(spot)

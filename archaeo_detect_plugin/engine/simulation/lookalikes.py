@@ -20,10 +20,34 @@ def boulder(spot: Spot) -> None:
     spot.add(spot.radius * spot.rng.uniform(0.15, 0.9) * step(r, spot.rng.uniform(0, 0.6), 1.1))
 
 
+def hummock(spot: Spot) -> None:
+    """A soft natural rise, too low for a barrow."""
+    rng = spot.rng
+    height = min(0.025 * spot.radius + 0.12, max(0.25, 1.5 * spot.roughness)) * rng.uniform(0.5, 1)
+    spot.add(height * step(spot.oval(rng.uniform(1, 1.6), rng.uniform(0.03, 0.2)), -0.1, 1.2))
+
+
+def dimple(spot: Spot) -> None:
+    """A rotted stump or a wallow, too shallow for a crater."""
+    rng = spot.rng
+    depth = max(0.35, 0.09 * spot.radius) * rng.uniform(0.5, 1)
+    spot.add(-depth * step(spot.oval(rng.uniform(1, 1.5), rng.uniform(0.02, 0.15)), -0.1, 1.15))
+
+
+def scoop(spot: Spot) -> None:
+    """A trench, a sett or a digger's hole: long or ragged, often with its spoil on one side."""
+    rng = spot.rng
+    aspect = rng.uniform(1.6, 3)
+    depth = spot.radius * log_uniform(rng, 0.12, 0.4)
+    hole = step(spot.oval(aspect, rng.uniform(0.05, 0.3)), rng.uniform(0, 0.5), 1)
+    along, across = (axis / spot.radius for axis in spot.axes())
+    spot.add(depth * (rng.choice([0, 0.7]) * ridge(np.hypot(along - 1.2, across), 0.6) - hole))
+
+
 def outcrop(spot: Spot) -> None:
     """A crag or spoil heap: ragged in plan, and broken on top."""
     rng = spot.rng
-    body = step(spot.oval(rng.uniform(1.1, 2.2), rng.uniform(0.2, 0.4)), rng.uniform(0, 0.6), 1.1)
+    body = step(spot.oval(rng.uniform(1.3, 2.4), rng.uniform(0.25, 0.45)), rng.uniform(0, 0.6), 1.1)
     broken = np.abs(spot.lumps(spot.radius * rng.uniform(0.12, 0.3)))
     spot.add(spot.radius * log_uniform(rng, 0.06, 0.4) * body * (0.6 + rng.uniform(0.3, 0.6) * broken))
 
@@ -73,13 +97,16 @@ def roundabout(spot: Spot) -> None:
 
 # Shape, least and most radius, and how many to expect on a hectare.
 LOOKALIKES: tuple[tuple[Callable[[Spot], None], float, float, float], ...] = (
-    (tree_throw, 1.2, 3, 0.9),
-    (boulder, 0.6, 2, 1.2),
-    (outcrop, 3, 14, 0.5),
+    (tree_throw, 1.2, 3, 0.6),
+    (boulder, 0.6, 2, 0.7),
+    (hummock, 2.5, 14, 0.6),
+    (dimple, 1.2, 7, 0.9),
+    (scoop, 1.5, 5, 0.5),
+    (outcrop, 3, 14, 0.4),
     (dune, 3, 14, 0.4),
     (house_platform, 3, 12, 0.3),
     (pond, 4, 20, 0.2),
-    (knoll, 22, 36, 0.06),
+    (knoll, 25, 40, 0.06),
     (roundabout, 7, 14, 0.03),
 )
 

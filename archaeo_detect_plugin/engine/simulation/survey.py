@@ -1,6 +1,7 @@
 """What a survey and its processing do to the true ground."""
 
 import math
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -13,14 +14,24 @@ from .ground import log_uniform, noise
 _MESHES = 12
 
 
-def surveyed(heights: np.ndarray, coarsening: int, rng: np.random.Generator) -> np.ndarray:
-    """Heights as measured on cells `coarsening` times as wide, and resampled back."""
-    shape = heights.shape
-    if rng.random() < 0.6:  # undergrowth, which comes in patches
+@dataclass(frozen=True)
+class Survey:
+    """Its cells are `coarsening` times as wide as the model's. `undergrowth` is an error in metres."""
+
+    coarsening: int
+    undergrowth: float
+
+    @classmethod
+    def random(cls, coarsening: int, rng: np.random.Generator) -> "Survey":
+        return cls(coarsening, log_uniform(rng, 0.008, 0.08) if rng.random() < 0.6 else 0)
+
+
+def surveyed(heights: np.ndarray, survey: Survey, rng: np.random.Generator) -> np.ndarray:
+    """Heights as measured, and resampled back."""
+    shape, coarsening = heights.shape, survey.coarsening
+    if survey.undergrowth:  # it comes in patches
         cover = np.clip(0.8 + rng.uniform(0, 0.8) * noise(rng, shape, 16), 0, 2)
-        heights = heights + log_uniform(rng, 0.008, 0.06) * cover * noise(
-            rng, shape, log_uniform(rng, 0.5, 3)
-        )
+        heights = heights + survey.undergrowth * cover * noise(rng, shape, log_uniform(rng, 0.5, 3))
     if rng.random() < 0.25:
         corners, weights = _mesh(shape[0], int(rng.integers(_MESHES)))
         heights = (heights.ravel()[corners] * weights).sum(0).reshape(shape)

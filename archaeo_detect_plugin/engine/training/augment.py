@@ -9,6 +9,9 @@ from torch.nn import functional
 from ...core.card import InputRecipe
 from ..simulation.ground import log_uniform, noise
 
+# Two directions in red, green and blue that change the colour and leave the brightness.
+_CHROMA = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
+
 
 def turned(array: np.ndarray, turn: int) -> np.ndarray:
     """One of the eight flips and quarter turns of the last two axes."""
@@ -57,3 +60,25 @@ def vary_imagery(values: np.ndarray, recipe: InputRecipe, rng: np.random.Generat
     shift = strength * (rng.normal(0, 0.3) + rng.normal(0, 0.08, (bands, 1, 1)))
     standard = np.einsum("ij,jyx->iyx", mixing.astype(np.float32), (values - mean) / std)
     return (standard + shift.astype(np.float32)) * std + mean
+
+
+def vary_land_cover(values: np.ndarray, recipe: InputRecipe, rng: np.random.Generator) -> np.ndarray:
+    """Another hue, haze and sharpness, for colour pictures.
+
+    Water, soil and plants change colour from one scene to the next, so a network must learn their texture.
+    """
+    mean, std = (np.array(row, np.float32)[:, None, None] for row in (recipe.mean, recipe.std))
+    angle = rng.uniform(0, math.tau) if rng.random() < 0.5 else rng.normal(0, 0.4)
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    mixing = 1 / 3 + _CHROMA.T @ turn @ _CHROMA * math.exp(rng.normal(0, 0.5))
+    values = np.einsum("ij,jyx->iyx", mixing.astype(np.float32), values)
+    haze = (rng.normal(0, 0.18) + rng.normal(0, 0.08, (3, 1, 1))).astype(np.float32)
+    values += haze * np.clip(mean - values, 0, 2 * std)
+    if rng.random() < 0.5:
+        blurred = functional.avg_pool2d(
+            functional.pad(torch.from_numpy(values), (1, 1, 1, 1), "replicate"), 3, 1
+        )
+        values += rng.uniform(-0.7, 1) * np.nan_to_num(blurred.numpy() - values)
+    if rng.random() < 0.5:
+        values += rng.uniform(0, 0.08) * std * rng.standard_normal(values.shape, np.float32)
+    return values

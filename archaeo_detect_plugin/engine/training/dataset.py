@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.messages import Message
 from ...core.tiles import Tile, TileStore
+from .hard_negatives import Place
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,10 @@ class Dataset:
     # Rows of scene, top, left, bottom, right, in cells.
     validation: np.ndarray
     everything: frozenset[Tile]
+
+    def around(self, place: Place, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Values and labels of a square of training ground."""
+        return self.store.read(place.scene, place.square(side), self.training)
 
     @classmethod
     def from_request(cls, request: Message, bands: int) -> "Dataset":

@@ -11,7 +11,7 @@ from ...core.tiles import BACKGROUND, IGNORE
 from ..channels import input_channels
 from ..objects import find_objects
 from ..predictor import Predictor
-from .validation import Sample, predict
+from .samples import Sample, predict
 
 _SHOWN = 4
 
@@ -44,9 +44,12 @@ def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -
     if not kept:
         return {}
     iou, _, values, truths, guesses = zip(*kept, strict=True)
+    channels = input_channels(
+        torch.from_numpy(np.stack([_padded(array, side, np.nan) for array in values])), card
+    )
     return {
         "iou": np.array(iou),
-        "pictures": np.stack([_picture(_padded(array, side, np.nan), card) for array in values]),
+        "pictures": np.stack([picture(patch, card) for patch in channels.numpy()]),
         "truth": np.stack([_padded(array, side, IGNORE) for array in truths]),
         "predicted": np.stack([_padded(array, side, BACKGROUND) for array in guesses]),
     }
@@ -69,8 +72,7 @@ def _padded(array: np.ndarray, side: int, fill: float) -> np.ndarray:
     return np.pad(array, widths, constant_values=fill)
 
 
-def _picture(values: np.ndarray, card: ModelCard) -> np.ndarray:
+def picture(channels: np.ndarray, card: ModelCard) -> np.ndarray:
     """Local relief for terrain, and the first bands of imagery."""
-    channels = input_channels(torch.from_numpy(values)[None], card)[0].numpy()
     shown = channels[[0, 0, 0]] if card.input.is_terrain or len(channels) < 3 else channels[:3]
     return np.clip(128 + 50 * shown, 0, 255).astype(np.uint8)

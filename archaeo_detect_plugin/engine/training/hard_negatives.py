@@ -7,9 +7,9 @@ import numpy as np
 
 from ...core.grid import Window
 
-_SHARE = 0.25
+_SHARE = 0.35
 # A place that stays wrong may hold a real, unrecorded site, and must not be trained away.
-_MOST_RETURNS = 3
+_MOST_RETURNS = 4
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """One training request, from tiles on disk to a model file."""
 
-import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 
 from ...core.card import ModelCard
@@ -16,141 +14,70 @@ from ...core.messages import Message
 from ...core.training import TrainingPlan
 from ..device import choose_device, describe_device
 from ..model_file import load_model, save_model
-from ..predictor import Predictor
 from .dataset import Dataset
-from .examples import examples
-from .labelled import BalancedPatches, FixedPatches
 from .loop import Trainer
-from .patches import PatchSource
-from .recipes import DefaultRecipe, KaramitrouRecipe
-from .schedule import Schedule
-from .simulated import SimulatedPatches, simulated_samples
-from .start import starting_network
-from .validation import Sample, held_out_samples, validation_cells
-
-
-class _Effort(NamedTuple):
-    batch_cells: int
-    steps_per_epoch: int
-    rate: float
-
-
-# Many small steps teach more than a few large ones in the same time on a CPU.
-_EFFORTS = {
-    "slim": _Effort(4 * 256**2, 50, 5e-3),
-    "simplenet": _Effort(2 * 256**2, 100, 5e-3),
-    "resnet": _Effort(2 * 256**2, 30, 2e-3),
-    "segnet": _Effort(256**2, 10, 1e-3),
-}
-_SIMULATED_STEPS_PER_EPOCH = 1250
-_FINE_TUNING_RATE = 0.3
+from .recipes import trainer_for
+from .resume import SavedState
+from .screening import set_candidates_aside
 
 
 def train(request: Message, send: Callable[[Message], None]) -> Message:
     """The best weights so far are always whole at the plan's checkpoint."""
     plan, card = TrainingPlan(**request.fields["plan"]), ModelCard.from_json(request.fields["card"])
-    device = choose_device(plan.device)
+    device, checkpoint = choose_device(plan.device), Path(plan.checkpoint)
     send(Message("log", {"text": f"Running on {describe_device(device)}."}))
-    dataset = Dataset.from_request(request, card.input.bands)
-    trainer = _trainer(
-        dataset, card, plan, device, lambda fraction: send(Message("progress", {"fraction": fraction}))
-    )
-    started, best, checkpoint = time.monotonic(), -math.inf, Path(plan.checkpoint)
-    for record in trainer.epochs():
+    state = SavedState(Path(plan.state), request) if plan.state else None
+    history = state.history() if state and checkpoint.exists() else []
+    dataset, started = Dataset.from_request(request, card.input.bands), time.monotonic()
+    if plan.screen:
+        count = set_candidates_aside(dataset, Path(plan.start_from), device)
+        send(Message("log", {"text": f"{count} possible sites in the terrain are not taught as background."}))
+        plan = replace(
+            plan, seconds=plan.seconds and max(plan.seconds / 2, plan.seconds - time.monotonic() + started)
+        )
+    trainer = trainer_for(dataset, card, plan, device, len(history))
+    if state and history:
+        state.restore(trainer)
+        send(Message("log", {"text": f"Carrying on after epoch {len(history)}."}))
+    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+    for record in history:
+        send(Message("epoch", record))
+    for record in trainer.epochs(lambda part: send(Message("progress", {"fraction": part})), len(history)):
         scores = record["validation"]
-        if scores["rank"] >= best:
-            best = scores["rank"]
-            training = {**card.training, **_method(card, plan, trainer), "best_epoch": record["epoch"]}
+        if all(scores["rank"] >= earlier["validation"]["rank"] for earlier in history):
+            training = {
+                **card.training,
+                **_method(card, plan, trainer, device),
+                "best_epoch": record["epoch"],
+            }
+            threshold = scores.get("threshold", card.threshold)
             save_model(
                 checkpoint,
                 trainer.network,
-                replace(
-                    card, threshold=scores["threshold"], scores={"validation": scores}, training=training
-                ),
+                replace(card, threshold=threshold, scores={"validation": scores}, training=training),
             )
+        history.append({**record, "seconds": time.monotonic() - started})
+        if state:
+            state.save(trainer, history)
         send(Message("epoch", record))
     network, card = load_model(checkpoint)
     ending = {
-        "epochs": record["epoch"],
-        "cut_short": record["steps"] < trainer.schedule.epochs * trainer.schedule.steps_per_epoch,
-        "minutes": round((time.monotonic() - started) / 60, 1),
+        "epochs": len(history),
+        "cut_short": history[-1]["steps"] < trainer.schedule.epochs * trainer.schedule.steps_per_epoch,
+        "minutes": round(history[-1]["seconds"] / 60, 1),
     }
     save_model(checkpoint, network, replace(card, training={**card.training, **ending}))
-    predictor = Predictor(network.to(device), card, device)
-    return Message("trained", arrays=examples(predictor, card, held_out_samples(dataset)))
+    return Message("trained", arrays=trainer.lesson.examples(network.to(device), card.threshold))
 
 
-def _trainer(
-    dataset: Dataset,
-    card: ModelCard,
-    plan: TrainingPlan,
-    device: torch.device,
-    advance: Callable[[float], None],
-) -> Trainer:
-    started = time.monotonic()
-    torch.manual_seed(plan.seed)
-    torch.backends.cudnn.deterministic = True
-    rng = np.random.default_rng(plan.seed)
-    network = starting_network(card, plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    patches: PatchSource
-    epochs: int | None
-    if plan.recipe == "karamitrou":
-        patches = FixedPatches(dataset, card, plan.paper_patches, rng)
-        batch_size, rate = KaramitrouRecipe.BATCH_AND_RATE[plan.paper_patches]
-        steps, epochs, shares = (
-            plan.paper_patches // batch_size,
-            plan.epochs or KaramitrouRecipe.EPOCHS,
-            _shares(patches, card, plan.paper_patches),
-        )
-    else:
-        patches = (SimulatedPatches if plan.simulate else BalancedPatches)(dataset, card, rng)
-        batch_size, steps, rate = _effort(dataset, card, plan)
-        epochs, shares = plan.epochs, _shares(patches, card, 200)
-    seconds = plan.seconds and max(1, plan.seconds - (time.monotonic() - started))
-    schedule = Schedule(epochs, seconds, steps, flexible=plan.recipe == "default")
-    recipe = (KaramitrouRecipe if plan.recipe == "karamitrou" else DefaultRecipe)(
-        network, schedule, rate, shares.to(device)
-    )
-
-    def validation() -> Iterator[Sample]:
-        yield from held_out_samples(dataset)
-        if plan.simulate:
-            yield from simulated_samples(dataset, card)
-
-    return Trainer(network, card, device, patches, batch_size, recipe, schedule, validation, advance)
-
-
-def _effort(dataset: Dataset, card: ModelCard, plan: TrainingPlan) -> tuple[int, int, float]:
-    """Batch size, steps an epoch and learning rate."""
-    effort = _EFFORTS.get(card.encoder or card.architecture, _EFFORTS["resnet"])
-    batch_size = min(32, effort.batch_cells // card.patch_size**2)
-    # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
-    steps = max(
-        effort.steps_per_epoch, 2 * validation_cells(dataset, card) // (batch_size * card.patch_size**2)
-    )
-    rate = effort.rate * (_FINE_TUNING_RATE if plan.start_from or plan.imagenet else 1)
-    return batch_size, _SIMULATED_STEPS_PER_EPOCH if plan.simulate else steps, rate
-
-
-def _shares(patches: PatchSource, card: ModelCard, count: int) -> torch.Tensor:
-    """Each class's share of the cells in the patches."""
-    counts = np.sum([np.bincount(patches.draw().labels.ravel(), minlength=256) for _ in range(count)], 0)
-    return torch.tensor(counts[: len(card.classes) + 1] / counts.sum(), dtype=torch.float32)
-
-
-def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer) -> dict[str, Any]:
+def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch.device) -> dict[str, Any]:
     libraries = {name: version(name) for name in ("torch", "segmentation-models-pytorch", "numpy")}
     return {
-        "recipe": plan.recipe,
-        "simulated": plan.simulate,
-        "start": "another model"
-        if plan.start_from
-        else "ImageNet weights"
-        if plan.imagenet
-        else "random weights",
+        **({"objective": plan.objective} if plan.objective else {"recipe": plan.recipe}),
+        "simulated": list(plan.simulate),
         "seed": plan.seed,
-        "batch_size": trainer.batch_size,
+        "batch_size": trainer.lesson.batch_size,
         "steps_per_epoch": trainer.schedule.steps_per_epoch,
-        "device": describe_device(trainer.device),
+        "device": describe_device(device),
         "versions": {**card.training.get("versions", {}), **libraries},
     }

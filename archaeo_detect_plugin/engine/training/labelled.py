@@ -1,4 +1,4 @@
-"""Training patches from labelled ground."""
+"""Training patches from real ground."""
 
 import math
 
@@ -7,13 +7,13 @@ import numpy as np
 from ...core.card import ModelCard
 from ...core.tiles import IGNORE, Tile
 from ..simulation.ground import log_uniform
-from .augment import side_needed, turned, vary_imagery, vary_terrain, warped
+from .augment import side_needed, turned, vary_imagery, vary_land_cover, vary_terrain, warped
 from .dataset import Dataset
 from .hard_negatives import HardNegatives, Place
 from .patches import Patch
 
 
-class _Places:
+class Places:
     """Draws cells of the training ground."""
 
     def __init__(self, dataset: Dataset, rng: np.random.Generator) -> None:
@@ -44,7 +44,7 @@ class BalancedPatches:
 
     def __init__(self, dataset: Dataset, card: ModelCard, rng: np.random.Generator) -> None:
         self._dataset, self._card, self._rng = dataset, card, rng
-        self._places = _Places(dataset, rng)
+        self._places = Places(dataset, rng)
         self._hard = HardNegatives(rng)
         self._has_objects = any(site_class.compact for site_class in card.classes)
 
@@ -52,16 +52,17 @@ class BalancedPatches:
         rng, card, size = self._rng, self._card, self._card.patch_size
         place = self._hard.draw(jitter=size // 8) or self._fresh_place()
         if rng.random() < 0.3:
-            values, labels = self._dataset.store.read(place.scene, place.square(size), self._dataset.training)
+            values, labels = self._dataset.around(place, size)
         else:
             # An object's size is part of what it is; the grain of a town or a wood is less so.
             widest = 1.2 if self._has_objects else 1.6
             zoom, angle = log_uniform(rng, 1 / widest, widest), rng.uniform(0, math.pi / 2)
-            square = place.square(side_needed(size, zoom, angle))
             values, labels = warped(
-                *self._dataset.store.read(place.scene, square, self._dataset.training), size, zoom, angle
+                *self._dataset.around(place, side_needed(size, zoom, angle)), size, zoom, angle
             )
             labels[np.isnan(values[0])] = IGNORE
+        if card.input.bands == 3 and not self._has_objects:
+            values = vary_land_cover(values, card.input, rng)
         values = (
             vary_terrain(values, card.cell_size_m, rng)
             if card.input.is_terrain
@@ -77,28 +78,24 @@ class BalancedPatches:
 
     def _fresh_place(self) -> Place:
         rng = self._rng
-        if rng.random() < 0.5:
+        if rng.random() < 0.5 or not self._places.classes:
             return self._places.anywhere()
         return self._places.on_class(int(rng.choice(self._places.classes))).jittered(
             int(0.4 * self._card.patch_size), rng
         )
 
 
-class FixedPatches:
-    """One set of patches, as they are, in a new order each epoch."""
+class UnlabelledPatches:
+    """Any ground, turned any way."""
 
-    def __init__(self, dataset: Dataset, card: ModelCard, count: int, rng: np.random.Generator) -> None:
+    def __init__(self, dataset: Dataset, card: ModelCard, rng: np.random.Generator) -> None:
         self._dataset, self._size, self._rng = dataset, card.patch_size, rng
-        places = _Places(dataset, rng)
-        self._places = [places.anywhere() for _ in range(count)]
-        self._left: list[int] = []
+        self._places = Places(dataset, rng)
 
     def draw(self) -> Patch:
-        self._left = self._left or self._rng.permutation(len(self._places)).tolist()
-        place = self._places[self._left.pop()]
-        return Patch(
-            *self._dataset.store.read(place.scene, place.square(self._size), self._dataset.training), place
-        )
+        place, turn = self._places.anywhere(), int(self._rng.integers(8))
+        values, labels = self._dataset.around(place, self._size)
+        return Patch(turned(values, turn), turned(labels, turn), place)
 
     def false_alarm(self, place: Place) -> None:
-        """The set never changes."""
+        """There are no classes."""

@@ -1,9 +1,16 @@
 """What every source of training patches offers."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
+from ...core.card import ModelCard
+from ..channels import input_channels
+from ..device import cuda_generation, on_device
 from .hard_negatives import Place
 
 
@@ -18,3 +25,32 @@ class PatchSource(Protocol):
 
     def false_alarm(self, place: Place) -> None:
         """The network saw a site in the background of the patch from this place."""
+
+
+@dataclass
+class MixedPatches:
+    real: PatchSource
+    simulated: PatchSource
+    real_share: float
+    rng: np.random.Generator
+
+    def draw(self) -> Patch:
+        return (self.real if self.rng.random() < self.real_share else self.simulated).draw()
+
+    def false_alarm(self, place: Place) -> None:
+        self.simulated.false_alarm(place)
+
+
+def as_batch(patches: Sequence[Patch], card: ModelCard, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Channels and labels."""
+    values = on_device(np.stack([patch.values for patch in patches]), device)
+    labels = on_device(np.stack([patch.labels for patch in patches]), device).long()
+    return input_channels(values, card).contiguous(memory_format=torch.channels_last), labels
+
+
+def outputs_of(network: nn.Module, channels: Tensor) -> Tensor:
+    """In float32. A recent NVIDIA card computes them in bfloat16, which has the range that gradients need."""
+    if cuda_generation(channels.device) < 8:
+        return network(channels)
+    with torch.autocast("cuda", torch.bfloat16):
+        return network(channels).float()

@@ -86,8 +86,9 @@ class Rebuilding:
         ]
         held_out = dataset.everything - dataset.training.keys()
         patches = (
-            Patch(*dataset.store.read(*windows[index], held_out), Place(0, 0, 0))
+            Patch(*dataset.store.read(scene, window, held_out), Place(0, 0, 0))
             for index in rng.permutation(len(windows))[: _VALIDATION_CELLS // size**2]
+            for scene, window in [windows[index]]
         )
         while batch := list(islice(patches, self.batch_size)):
             yield self._task(batch, rng)

@@ -1,82 +1,168 @@
-"""A recipe is a loss, the optimisers, and how their rates move."""
+"""A recipe puts together the patches, the loss, the optimiser and the schedule."""
 
-from typing import ClassVar
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ...core.tiles import IGNORE
-from .muon import Muon
+from ...core.card import ModelCard
+from ...core.training import TrainingPlan
+from ..networks import encoder_of
+from .dataset import Dataset
+from .labelled import BalancedPatches, UnlabelledPatches
+from .loop import Trainer
+from .losses import cross_entropy, entropy_and_dice
+from .optimisers import Optimiser, muon_and_adamw, plain_adam
+from .paper_patches import FixedPatches, object_places, random_places
+from .patches import MixedPatches, PatchSource
+from .rebuilding import Rebuilding
+from .samples import validation_cells
 from .schedule import Schedule
-
-# No inventory is complete. Allowing that a site may be labelled as background bounds the loss on
-# it, so that the network is not forced to find some way of telling it from the recorded ones.
-_UNRECORDED = 0.03
-
-
-class DefaultRecipe:
-    """Muon on the convolutions and AdamW on the rest; cross-entropy plus Dice."""
-
-    def __init__(self, network: nn.Module, schedule: Schedule, rate: float, shares: Tensor) -> None:
-        """`shares` is each class's share of the cells in training patches."""
-        self._network, self._schedule, self._rate = network, schedule, rate
-        self._weights = (shares.max() / shares.clamp(min=1e-6)).pow(0.25).clamp(max=4)
-        # Where the output is interpolated, a quarter of its cells teach as much as all. Elsewhere
-        # odd and even cells have weights of their own.
-        self._every = 2 if any(isinstance(module, nn.Upsample) for module in network.modules()) else 1
-        wide: list[Tensor] = []
-        rest: list[Tensor] = []
-        for weight in network.parameters():
-            (wide if weight.ndim == 4 and min(weight.shape[:2]) > 8 else rest).append(weight)
-        self._optimisers = [
-            Muon(wide, rate, weight_decay=0.03),
-            torch.optim.AdamW(rest, rate, weight_decay=0),
-        ]
-
-    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        every = slice(None, None, self._every)
-        logs, labels = logits[..., every, every].contiguous().log_softmax(1), labels[..., every, every]
-        scored = labels != IGNORE
-        background = torch.log(logs[:, :1].exp() * (1 - _UNRECORDED) + _UNRECORDED)
-        entropy = _weighted_entropy(torch.cat([background, logs[:, 1:]], 1), labels, self._weights)
-        truth = labels[:, None] == torch.arange(1, logs.shape[1], device=labels.device)[:, None, None]
-        guess = logs[:, 1:].exp() * scored[:, None]
-        dice = (2 * (guess * truth).sum((0, 2, 3)) + 50) / ((guess + truth).sum((0, 2, 3)) + 50)
-        return entropy + 0.5 * (1 - dice.mean())
-
-    def update(self, step: int) -> None:
-        nn.utils.clip_grad_norm_(self._network.parameters(), 2.0)
-        for optimiser in self._optimisers:
-            optimiser.param_groups[0]["lr"] = self._rate * self._schedule.rate(step)
-            optimiser.step()
+from .segmentation import Segmentation
+from .simulated import SimulatedPatches, simulated_cells
+from .start import adopt_nearest_classes, starting_network
 
 
-class KaramitrouRecipe:
-    """The training of Karamitrou et al. (2022). The paper leaves two things open: the gradient's
-    norm is clipped at 1, and classes are weighted by their inverse frequency.
-    """
+class _Effort(NamedTuple):
+    batch_cells: int
+    steps_per_epoch: int
+    rate: float
 
-    EPOCHS = 30
-    BATCH_AND_RATE: ClassVar = {500: (5, 1e-4), 2000: (15, 1e-3)}
 
-    def __init__(self, network: nn.Module, schedule: Schedule, rate: float, shares: Tensor) -> None:
-        self._network, self._steps_per_epoch, self._rate = network, schedule.steps_per_epoch, rate
-        self._weights = torch.where(shares > 0, 1 / shares, 0)
-        self.optimiser = torch.optim.Adam(
-            network.parameters(), rate, betas=(0.9, 0.999), eps=1e-8, weight_decay=1e-9
+# Many small steps teach more than a few large ones in the same time on a CPU.
+_EFFORTS = {
+    "slim": _Effort(4 * 256**2, 50, 5e-3),
+    "simplenet": _Effort(2 * 256**2, 100, 5e-3),
+    "resnet": _Effort(2 * 256**2, 30, 2e-3),
+    "segnet": _Effort(256**2, 10, 1e-3),
+}
+_IMAGENET_RATE = 0.3
+_FINE_TUNING_RATE = 0.1
+_REAL_SHARE = 0.3  # of the patches, beside simulated ones
+_KARAMITROU_BATCH_AND_RATE = {500: (5, 1e-4), 2000: (15, 1e-3)}
+_KAZIMI_BATCH, _KAZIMI_EPOCHS = 32, 100
+
+
+@dataclass
+class _Run:
+    dataset: Dataset
+    card: ModelCard
+    plan: TrainingPlan
+    device: torch.device
+    network: nn.Module
+    rng: np.random.Generator
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def effort(self) -> _Effort:
+        return _EFFORTS.get(self.card.encoder or self.card.architecture, _EFFORTS["resnet"])
+
+    @property
+    def batch_size(self) -> int:
+        return min(32, self.effort.batch_cells // self.card.patch_size**2)
+
+    def schedule(self, steps: int, paper_epochs: int | None = None) -> Schedule:
+        seconds = self.plan.seconds and max(1, self.plan.seconds - (time.monotonic() - self.started))
+        return Schedule(self.plan.epochs or paper_epochs, seconds, steps, flexible=not paper_epochs)
+
+    def shares(self, patches: PatchSource, count: int) -> Tensor:
+        """Each class's share of the cells in the patches."""
+        counts = np.sum([np.bincount(patches.draw().labels.ravel(), minlength=256) for _ in range(count)], 0)
+        shares = counts[: len(self.card.classes) + 1] / counts.sum()
+        return torch.tensor(shares, dtype=torch.float32, device=self.device)
+
+
+def trainer_for(
+    dataset: Dataset, card: ModelCard, plan: TrainingPlan, device: torch.device, epochs_done: int = 0
+) -> Trainer:
+    torch.manual_seed(plan.seed)
+    torch.backends.cudnn.deterministic = True
+    network = starting_network(card, plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    run = _Run(dataset, card, plan, device, network, np.random.default_rng([plan.seed, epochs_done]))
+    if plan.objective:
+        return _pretraining(run)
+    return {"default": _default, "karamitrou": _karamitrou, "kazimi": _kazimi}[plan.recipe](run)
+
+
+def _default(run: _Run) -> Trainer:
+    dataset, card, plan, simulated = run.dataset, run.card, run.plan, tuple(run.plan.simulate)
+    patches: PatchSource = BalancedPatches(dataset, card, run.rng)
+    adopted = bool(plan.start_from) and adopt_nearest_classes(run.network, card, plan, patches)
+    # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
+    epoch_cells = 2 * validation_cells(dataset, card)
+    if simulated:
+        real_share = _REAL_SHARE if any(cells[1:].any() for cells in dataset.training.values()) else 0
+        patches = MixedPatches(
+            patches, SimulatedPatches(dataset, card, simulated, run.rng), real_share, run.rng
         )
+        epoch_cells = 2 * epoch_cells + 4 * simulated_cells(dataset)
+    shares = run.shares(patches, 200)
+    # Objects are too small to be learned without more weight. Areas would spread beyond their edges.
+    boost = shares.new_tensor([4, *(4 if entry.compact else 1 for entry in card.classes)])
+    criterion = entropy_and_dice(
+        run.network, (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
+    )
+    schedule = run.schedule(
+        max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
+    )
+    rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
+    return Trainer(
+        run.network,
+        Segmentation(dataset, card, run.device, patches, run.batch_size, criterion, simulated),
+        muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
+        schedule,
+    )
 
-    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return _weighted_entropy(logits.contiguous().log_softmax(1), labels, self._weights)
 
-    def update(self, step: int) -> None:
-        nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-        self.optimiser.param_groups[0]["lr"] = self._rate * 0.4 ** (step // self._steps_per_epoch // 5)
-        self.optimiser.step()
+def _karamitrou(run: _Run) -> Trainer:
+    """Karamitrou et al. (2022). The paper leaves two things open: the gradient's norm is clipped at 1,
+    and classes are weighted by their inverse frequency.
+    """
+    count = run.plan.paper_patches
+    batch_size, rate = _KARAMITROU_BATCH_AND_RATE[count]
+    patches = FixedPatches(run.dataset, run.card, random_places(run.dataset, count, run.rng), run.rng)
+    shares, steps = run.shares(patches, count), count // batch_size
+    criterion = cross_entropy(torch.where(shares > 0, 1 / shares, 0))
+    adam = torch.optim.Adam(run.network.parameters(), rate, betas=(0.9, 0.999), eps=1e-8, weight_decay=1e-9)
+    return Trainer(
+        run.network,
+        Segmentation(run.dataset, run.card, run.device, patches, batch_size, criterion),
+        Optimiser([adam], lambda step: rate * 0.4 ** (step // steps // 5), most_norm=1.0),
+        run.schedule(steps, paper_epochs=30),
+    )
 
 
-def _weighted_entropy(logs: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """The weighted mean, or 0 where nothing is labelled."""
-    total = functional.nll_loss(logs, labels, weights, ignore_index=IGNORE, reduction="sum")
-    return total / weights[labels[labels != IGNORE]].sum().clamp(min=1)
+def _kazimi(run: _Run) -> Trainer:
+    """The second stage of Kazimi et al. (2021). From random weights it is their control, and all learns."""
+    frozen = encoder_of(run.network).requires_grad_(False) if run.plan.start_from else None
+    places = object_places(run.dataset, run.card, run.rng)
+    patches = FixedPatches(run.dataset, run.card, places, run.rng)
+    criterion = cross_entropy(torch.ones(len(run.card.classes) + 1, device=run.device))
+    return Trainer(
+        run.network,
+        Segmentation(
+            run.dataset, run.card, run.device, patches, _KAZIMI_BATCH, criterion, ranked_by_iou=True
+        ),
+        plain_adam(run.network),
+        run.schedule(max(1, len(places) // _KAZIMI_BATCH), _KAZIMI_EPOCHS),
+        frozen,
+    )
+
+
+def _pretraining(run: _Run) -> Trainer:
+    """The auto-encoder is trained as Kazimi et al. train it."""
+    masked = run.plan.objective == "masked"
+    schedule = run.schedule(2 * run.effort.steps_per_epoch, None if masked else _KAZIMI_EPOCHS)
+    batch_size = run.batch_size if masked or run.card.patch_size > 64 else _KAZIMI_BATCH
+    patches = UnlabelledPatches(run.dataset, run.card, run.rng)
+    return Trainer(
+        run.network,
+        Rebuilding(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng),
+        muon_and_adamw(run.network, lambda step: run.effort.rate * schedule.rate(step))
+        if masked
+        else plain_adam(run.network),
+        schedule,
+    )

@@ -21,6 +21,7 @@ class Schedule:
         self._flexible = flexible
         self.steps_per_epoch = steps_per_epoch
         self.epochs = epochs or MOST_EPOCHS
+        self.skipped = 0  # epochs that an earlier run did
         self._start = time.monotonic()
         self._deadline = self._start + seconds if seconds else math.inf
 
@@ -53,7 +54,7 @@ class Schedule:
         return min(1, max(by_time, step / (self.epochs * self.steps_per_epoch)))
 
     def _epoch_seconds(self, done: int) -> float:
-        return (time.monotonic() - self._start) / done
+        return (time.monotonic() - self._start) / max(1, done - self.skipped)
 
     @staticmethod
     def _steady(epochs: int) -> int:

@@ -1,31 +1,34 @@
 """Training patches and validation ground with simulated sites."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from ...core.card import ModelCard
 from ...core.grid import Window
-from ...core.tiles import IGNORE
+from ...core.tiles import BACKGROUND, IGNORE
 from ..simulation.landscape import simulate
 from ..simulation.survey import gaps
 from .augment import turned
 from .dataset import Dataset
 from .hard_negatives import HardNegatives, Place
 from .patches import Patch
-from .validation import Sample
+from .samples import Sample
 
 _SIMULATED_SIDE = 256
 _WAITING = 64
 _VALIDATION_SIDE = 672
 _VALIDATION_SAMPLES = 40
+_EDGE = 24
 
 
 class SimulatedPatches:
-    """Simulating costs a third of a training step, so each patch serves twice, turned another way."""
+    """Simulating is a large part of a training step, so each patch serves twice, turned another way."""
 
-    def __init__(self, dataset: Dataset, card: ModelCard, rng: np.random.Generator) -> None:
-        self._dataset, self._card, self._rng = dataset, card, rng
+    def __init__(
+        self, dataset: Dataset, card: ModelCard, simulated: Collection[str], rng: np.random.Generator
+    ) -> None:
+        self._dataset, self._card, self._simulated, self._rng = dataset, card, simulated, rng
         self._tiles = sorted(dataset.training)
         weights = np.array(
             [_interest(*dataset.store.read_tile(tile), card.cell_size_m) for tile in self._tiles]
@@ -55,12 +58,13 @@ class SimulatedPatches:
         rng = self._rng
         place = self._hard.draw(jitter=24) or self._random_place()
         zoom = place.zoom
-        window = place.square(zoom * _SIMULATED_SIDE)
-        values, labels = self._dataset.store.read(place.scene, window, self._dataset.training)
+        values, labels = self._dataset.around(place, zoom * _SIMULATED_SIDE)
         heights = values[0, ::zoom, ::zoom] * (rng.uniform(0.7, 1.4) / zoom)
         # Shrunk terrain stands in for fine surveys, of which little is open; the rest is mostly 1 m.
         coarsening = int(rng.choice([1, 2, 4], p=[0.8, 0.2, 0] if zoom > 1 else [0.3, 0.64, 0.06]))
-        heights, labels = _with_sites(heights, labels[::zoom, ::zoom], self._card, coarsening, rng)
+        # A real site that has been shrunk is no example of its class.
+        labels = np.where((labels != BACKGROUND) & (zoom > 1), np.uint8(IGNORE), labels)[::zoom, ::zoom]
+        heights, labels = _with_sites(heights, labels, self._card, self._simulated, coarsening, rng)
         # Validation has no such gaps: they would break each site into several to be found.
         if rng.random() < 0.2:
             missing = gaps(heights.shape, rng)
@@ -76,25 +80,47 @@ class SimulatedPatches:
         )
 
 
-def simulated_samples(dataset: Dataset, card: ModelCard) -> Iterator[Sample]:
-    """The same simulated sites on validation ground, each time."""
+def simulated_samples(
+    dataset: Dataset, card: ModelCard, simulated: Collection[str], most: int = _VALIDATION_SAMPLES
+) -> Iterator[Sample]:
+    """The same simulated sites on validation ground, each time.
+
+    Only plain ones count: a threshold low enough for the rest would report every natural bump.
+    """
     rng = np.random.default_rng(0)
-    for index in range(_VALIDATION_SAMPLES):
-        scene, top, left, bottom, right = dataset.validation[index * 7919 % len(dataset.validation)].tolist()
-        side = min(_VALIDATION_SIDE, bottom - top, right - left)
-        window = Window(top, left, top + side, left + side)
+    for index, (scene, window) in enumerate(_validation_windows(dataset)[:most] if simulated else ()):
         values, labels = dataset.store.read(scene, window, dataset.everything)
-        heights, labels = _with_sites(values[0], labels, card, 1 + index % 2, rng)
-        yield Sample(heights[None], labels, Window(0, 0, side, side), simulated=True)
+        # Real sites are scored on the untouched ground.
+        labels[labels != BACKGROUND] = IGNORE
+        heights, labels = _with_sites(values[0], labels, card, simulated, 1 + index % 2, rng, only_plain=True)
+        # Those on the edge are cut, and could not fairly be found.
+        yield Sample(heights[None], labels, Window(0, 0, *labels.shape).grown(-_EDGE), simulated=True)
+
+
+def simulated_cells(dataset: Dataset) -> int:
+    return sum(window.cells for _, window in _validation_windows(dataset))
+
+
+def _validation_windows(dataset: Dataset) -> list[tuple[int, Window]]:
+    blocks, windows = dataset.validation.tolist(), []
+    for index in range(min(_VALIDATION_SAMPLES, 6 * len(blocks))):
+        scene, top, left, bottom, right = blocks[index * 7919 % len(blocks)]
+        side = min(_VALIDATION_SIDE, bottom - top, right - left)
+        windows.append((scene, Window(top, left, top + side, left + side)))
+    return windows
 
 
 def _with_sites(
-    heights: np.ndarray, labels: np.ndarray, card: ModelCard, coarsening: int, rng: np.random.Generator
+    heights: np.ndarray,
+    labels: np.ndarray,
+    card: ModelCard,
+    simulated: Collection[str],
+    coarsening: int,
+    rng: np.random.Generator,
+    only_plain: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    # Known sites are cut out, so that they are neither background nor a bed for simulated ones.
-    heights = np.where(labels == IGNORE, np.float32(np.nan), heights)
-    names = [site_class.name for site_class in card.classes]
-    return simulate(heights, labels, card.cell_size_m, names, coarsening, rng)
+    values = {entry.name: value for value, entry in enumerate(card.classes, 1) if entry.name in simulated}
+    return simulate(heights, labels, card.cell_size_m, values, coarsening, rng, only_plain)
 
 
 def _interest(values: np.ndarray, labels: np.ndarray, cell: float) -> float:

@@ -1,8 +1,6 @@
 """Scoring a network on held-out ground as detection would run it, at every threshold."""
 
-import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,53 +9,18 @@ from scipy import ndimage
 from ...core.card import ModelCard
 from ...core.grid import Window
 from ...core.matching import match
-from ...core.patches import Lattice
 from ...core.tiles import BACKGROUND, IGNORE
 from ..objects import Objects, find_objects, likeliest_class
 from ..predictor import Predictor
-from .dataset import Dataset
+from .samples import Sample, predict
 
 _BINS = 100
 THRESHOLDS = np.arange(20, _BINS) / _BINS
-_MARGIN = 48
 # Simulated sites lie far thicker than real ones, which would excuse any number of false alarms.
 # They are weighted to this density, and false alarms are counted on the untouched ground.
 SITES_PER_KM2 = 10.0
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Only `core` is scored; the rest is context."""
-
-    values: np.ndarray
-    labels: np.ndarray
-    core: Window
-    simulated: bool = False
-
-
-def held_out_samples(dataset: Dataset) -> Iterator[Sample]:
-    for scene, *edges in dataset.validation.tolist():
-        core = Window(*edges)
-        values, labels = dataset.store.read(scene, core.grown(_MARGIN), dataset.everything)
-        yield Sample(values, labels, Window(0, 0, *labels.shape).grown(-_MARGIN))
-
-
-def validation_cells(dataset: Dataset, card: ModelCard) -> int:
-    """How many cells the network sees in one validation, overlaps included."""
-    windows = (Window(*edges).grown(_MARGIN) for _, *edges in dataset.validation.tolist())
-    stride = Lattice(card.patch_size, Window(0, 0, 0, 0)).stride
-    return (
-        sum(math.ceil(window.height / stride) * math.ceil(window.width / stride) for window in windows)
-        * card.patch_size**2
-    )
-
-
-def predict(predictor: Predictor, card: ModelCard, sample: Sample) -> np.ndarray:
-    whole = Window(0, 0, *sample.labels.shape)
-    block = Lattice(card.patch_size, whole).block(whole)
-    values = np.full((len(sample.values), *block.source.shape), np.nan, np.float32)
-    values[(..., *whole.within(block.source))] = sample.values
-    return predictor.probabilities(values, block)
+_SIMULATED_RECALL = 0.91
+_KEPT_BY_A_WEAK_MODEL = 0.96
 
 
 class Scores:
@@ -65,11 +28,10 @@ class Scores:
         self._card = card
         count = len(card.classes)
         self._cells = np.zeros((count + 1, count, _BINS), np.int64)  # truth, likeliest class, strength
-        self._hits = np.zeros((count, _BINS), np.int64)
+        self._hits = np.zeros((2, count, _BINS), np.int64)  # real, then simulated
         self._false_alarms = np.zeros((count, _BINS), np.int64)
-        self._known = np.zeros(count, np.int64)
+        self._known = np.zeros((2, count), np.int64)
         self._real_km2 = 0.0
-        self._simulated = False
         self._loss = 0.0
         for sample in samples:
             self._add(sample, predict(predictor, card, sample))
@@ -77,7 +39,6 @@ class Scores:
     def _add(self, sample: Sample, probabilities: np.ndarray) -> None:
         core = sample.core.within(Window(0, 0, *sample.labels.shape))
         self._add_cells(sample.labels[core], probabilities[(..., *core)])
-        self._simulated |= sample.simulated
         if not sample.simulated:
             self._real_km2 += (
                 np.count_nonzero(sample.labels[core] != IGNORE) * self._card.cell_size_m**2 / 1e6
@@ -106,7 +67,7 @@ class Scores:
         ).reshape(-1, 4)
         centres = (known[:, :2] + known[:, 2:]) / 2
         counted = [sample.core.holds(*centre) for centre in centres]
-        self._known[index] += sum(counted)
+        self._known[int(sample.simulated), index] += sum(counted)
         found = sorted(self._detections(objects, index), reverse=True)
         candidates = []
         for _, *place in found:
@@ -114,7 +75,7 @@ class Scores:
             candidates.append(inside[np.argsort(np.hypot(*(centres[inside] - place).T))].tolist())
         for (confidence, row, column), hit in zip(found, match(candidates), strict=True):
             if hit is not None:
-                self._hits[index, _bin(confidence)] += counted[hit]
+                self._hits[int(sample.simulated), index, _bin(confidence)] += counted[hit]
             elif not sample.simulated and sample.core.holds(row, column):
                 self._false_alarms[index, _bin(confidence)] += sample.labels[int(row), int(column)] != IGNORE
 
@@ -147,38 +108,47 @@ class Scores:
         union = matrix.sum(0) + matrix.sum(1) - matrix.diagonal()
         return np.where(matrix.sum(1) > 0, matrix.diagonal() / np.maximum(1, union), np.nan)
 
-    def _objects(self, threshold: float, beta: float = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Hits, false alarms and the F score that values recall `beta` times as much, by class."""
-        hits, false_alarms = (
-            counts[:, round(threshold * _BINS) :].sum(1) for counts in (self._hits, self._false_alarms)
-        )
-        known = np.maximum(1, self._known)
-        weight = SITES_PER_KM2 * self._real_km2 / len(known) / known if self._simulated else 1
-        both = np.maximum(1e-9, weight * (hits + beta**2 * known) + false_alarms)
-        return hits, false_alarms, np.where(self._known > 0, (1 + beta**2) * weight * hits / both, np.nan)
+    def _counts(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """Hits, real and simulated, and false alarms, by class."""
+        first = round(threshold * _BINS)
+        return self._hits[..., first:].sum(-1), self._false_alarms[:, first:].sum(-1)
+
+    def _f1(self, threshold: float, with_simulated: bool) -> np.ndarray:
+        hits, false_alarms = self._counts(threshold)
+        expected = SITES_PER_KM2 * self._real_km2 / len(false_alarms)
+        weight = with_simulated * expected / np.maximum(1, self._known[1])
+        found, known = (counts[0] + weight * counts[1] for counts in (hits, self._known))
+        return np.where(known > 0, 2 * found / np.maximum(1e-9, found + known + false_alarms), np.nan)
 
     def _merit(self, threshold: float) -> float:
         """The mean of object F1 for compact classes and IoU for the others."""
         compact = [site_class.compact for site_class in self._card.classes]
         iou = self.iou(threshold)
-        # Real sites are less typical than simulated ones, and some false alarms on untouched
-        # ground are real sites. Both would make F1 too strict.
-        merits = np.where(compact, self._objects(threshold, 2 if self._simulated else 1)[2], iou[1:])
+        merits = np.where(compact, self._f1(threshold, with_simulated=True), iou[1:])
         return _mean(merits if all(compact) else np.append(merits, iou[0]))
 
     def best_threshold(self) -> float:
         """The middle of the thresholds that score about as well as the best: a lone peak is luck."""
         every_class_compact = all(site_class.compact for site_class in self._card.classes)
         thresholds = THRESHOLDS[THRESHOLDS >= 0.5] if every_class_compact else THRESHOLDS
+        if self._known[1].any() and not self._known[0].any():
+            return self._strictest_that_keeps_recall(thresholds)
         merits = np.array([self._merit(threshold) for threshold in thresholds])
         good = thresholds[merits >= merits.max() - 0.01]
         return float(good[len(good) // 2])
 
-    def summary(self) -> dict[str, Any]:
-        """At the best threshold. `rank` orders checkpoints: F1 alone ties on few objects."""
-        threshold = self.best_threshold()
+    def _strictest_that_keeps_recall(self, thresholds: np.ndarray) -> float:
+        """Without an inventory, a false alarm may be a real site, and must not set the threshold."""
+        hits = np.array([self._counts(threshold)[0][1] for threshold in thresholds])
+        enough = np.minimum(_SIMULATED_RECALL * self._known[1], _KEPT_BY_A_WEAK_MODEL * hits[0])
+        return float(thresholds[(hits >= enough).all(1)].max())
+
+    def summary(self, threshold: float | None = None) -> dict[str, Any]:
+        """By default at the best threshold. `rank` orders checkpoints: F1 alone ties on few objects."""
+        threshold = threshold or self.best_threshold()
         iou = self.iou(threshold)
-        hits, false_alarms, f1 = self._objects(threshold)
+        hits, false_alarms = self._counts(threshold)
+        f1 = self._f1(threshold, with_simulated=False)
         return {
             "threshold": threshold,
             "rank": self._merit(threshold) + _mean(iou),
@@ -187,11 +157,12 @@ class Scores:
             "iou": [None if np.isnan(value) else float(value) for value in iou],
             "confusion": self.confusion(threshold).tolist(),
             "area_km2": self._real_km2,
-            "simulated": self._simulated,
             "objects": {
                 site_class.name: {
-                    "known": int(self._known[index]),
-                    "hits": int(hits[index]),
+                    "known": int(self._known[0, index]),
+                    "hits": int(hits[0, index]),
+                    "simulated": int(self._known[1, index]),
+                    "simulated_hits": int(hits[1, index]),
                     "false_alarms": int(false_alarms[index]),
                     "f1": None if np.isnan(f1[index]) else float(f1[index]),
                 }

@@ -1,6 +1,8 @@
 """From heights to a visualisation."""
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -10,12 +12,13 @@ from ...core.grid import Window
 from ...core.messages import Message
 from ...core.visualisations import VISUALISATIONS, Look
 from ..device import choose_device, on_device
+from ..relief import has_gaps
 from ..workers import spread
 from .horizons import local_dominance, sky_and_openness
 from .surroundings import Surroundings
 
 # Hundreds of passes go over each piece, so it should stay in the processor's cache.
-_CPU_PIECE = 128, 512
+_CPU_PIECE_CELLS, _CPU_PIECE_ROWS = 2**17, 128
 _MULTIPLE_SUNS = (0, 67.5, 135)  # degrees on from the azimuth
 
 
@@ -32,8 +35,21 @@ def visualise(request: Message) -> Message:
                 heights[piece.grown(look.context).within(whole)], look
             ).cpu()
 
-    list(spread(draw_piece, core.split(*_CPU_PIECE if device.type == "cpu" else core.shape), device))
+    list(spread(draw_piece, _pieces(core, heights) if device.type == "cpu" else [core], device))
     return Message("visualised", arrays={"values": result})
+
+
+def _pieces(core: Window, heights: Tensor) -> Iterator[Window]:
+    """A raster's edge gets thin pieces of its own, since ground near nodata takes longer."""
+    rim = core.top
+    inner = core.grown(-rim) if has_gaps(heights) and min(core.shape) > 4 * rim else core
+    for rows, columns in product(
+        pairwise((core.top, inner.top, inner.bottom, core.bottom)),
+        pairwise((core.left, inner.left, inner.right, core.right)),
+    ):
+        if (part := Window(rows[0], columns[0], rows[1], columns[1])).cells:
+            width = min(part.width, _CPU_PIECE_CELLS // min(part.height, _CPU_PIECE_ROWS))
+            yield from part.split(_CPU_PIECE_CELLS // width, width)
 
 
 def draw(heights: Tensor, look: Look) -> Tensor:

@@ -19,23 +19,26 @@ class Surroundings:
     def __init__(self, heights: Tensor, radius: int) -> None:
         self._heights, self.radius = heights, radius
         self.gaps = has_gaps(heights)
-        self.centre = self.at(0, 0)
-
-    def at(self, down: int, right: int) -> Tensor:
-        """The heights at an offset from each cell."""
-        margin = self.radius + 1
-        return self._heights[margin + down : len(self._heights) - margin + down][
-            :, margin + right : self._heights.shape[1] - margin + right
-        ]
+        self.centre = self._at(heights, 0, 0)
 
     def filled(self, down: int, right: int) -> Tensor:
-        heights = self.at(down, right)
+        """The heights at an offset from each cell."""
         if not self.gaps:
-            return heights
-        east, south = self._mean_slope
-        return torch.where(
-            heights.isnan(), self.centre.add(east, alpha=right).add_(south, alpha=down), heights
-        )
+            return self._at(self._heights, down, right)
+        (east, south), (known, missing) = self._mean_slope, self._known_and_missing
+        guess = self.centre.add(east, alpha=right).add_(south, alpha=down)
+        return torch.addcmul(self._at(known, down, right), guess, self._at(missing, down, right), out=guess)
+
+    def _at(self, plane: Tensor, down: int, right: int) -> Tensor:
+        margin = self.radius + 1
+        return plane[
+            margin + down : plane.shape[0] - margin + down, margin + right : plane.shape[1] - margin + right
+        ]
+
+    @cached_property
+    def _known_and_missing(self) -> tuple[Tensor, Tensor]:
+        """For choosing by arithmetic, which is several times as quick as `where`."""
+        return self._heights.nan_to_num(), self._heights.isnan().float()
 
     def gradient(self) -> tuple[Tensor, Tensor]:
         """The rise over one cell, eastwards and southwards."""
@@ -51,7 +54,7 @@ class Surroundings:
             rows, columns = (torch.arange(side, device=mean.device) for side in self._heights.shape)
             for rise, place in zip(self._mean_slope, (columns, rows[:, None]), strict=True):
                 places = self._heights * 0 + place
-                mean -= rise * (self._square_mean(places) - Surroundings(places, self.radius).centre)
+                mean -= rise * (self._square_mean(places) - self._at(places, 0, 0))
         return self.centre - mean
 
     @cached_property

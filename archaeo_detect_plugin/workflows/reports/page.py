@@ -1,8 +1,13 @@
 """The parts of a page. Plain strings are escaped; only `Html` goes in as it is."""
 
+import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
+
+import numpy as np
+
+from ...geo.pictures import png
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff }
@@ -25,6 +30,11 @@ def tag(name: str, *content: object, **attributes: object) -> Html:
     inside = "".join(part if isinstance(part, Html) else escape(str(part)) for part in content)
     pairs = "".join(f' {key.replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{pairs}>" if name == "img" else f"<{name}{pairs}>{inside}</{name}>")
+
+
+def image(pixels: np.ndarray, description: str, **attributes: object) -> Html:
+    source = f"data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"
+    return tag("img", src=source, alt=description, **attributes)
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:

@@ -1,6 +1,5 @@
 """The report of a training run."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 from ...core.card import ModelCard
 from ...core.scores import Tally
 from ...core.tiles import IGNORE
-from ...geo.pictures import png
 from ..training_run import Trained
-from .page import Html, score, table, tag, write_page
+from .methods import methods_record
+from .page import Html, image, score, table, tag, write_page
 from .plot import line_plot
 from .tallies import tally_table
 
@@ -34,6 +33,7 @@ def write_training_report(path: Path, trained: Trained) -> None:
             "and “Score detections” on other ground.",
         ),
         *_object_scores(card, scores),
+        *_simulated_scores(scores),
         tag("h2", "Pixels and IoU by class"),
         table(
             ["Class", "Training pixels", "Share", "Validation pixels", "IoU"],
@@ -51,8 +51,7 @@ def write_training_report(path: Path, trained: Trained) -> None:
         tag("h2", "Learning curves"),
         *_curves(trained),
         *_examples(trained),
-        tag("h2", "Methods record"),
-        table(["Setting", "Value"], _methods(card)),
+        *methods_record(card),
     )
 
 
@@ -60,8 +59,9 @@ def _object_scores(card: ModelCard, scores: dict[str, Any]) -> list[Html]:
     tallies = {
         name: Tally(entry["hits"], entry["false_alarms"], entry["known"] - entry["hits"])
         for name, entry in scores["objects"].items()
+        if entry["known"] or not entry["simulated"]
     }
-    if not tallies:
+    if not scores["objects"]:
         return [
             tag("h2", "Object scores"),
             tag("p", "All classes are mapped as areas, so they are scored by IoU alone."),
@@ -72,7 +72,37 @@ def _object_scores(card: ModelCard, scores: dict[str, Any]) -> list[Html]:
             " Only a sample of the ground far from labels was used, so expect more false alarms on the "
             "whole raster."
         )
-    return [tag("h2", "Object scores"), tally_table(tallies, scores["area_km2"]), tag("p", note)]
+    return (
+        [tag("h2", "Object scores"), tally_table(tallies, scores["area_km2"]), tag("p", note)]
+        if tallies
+        else []
+    )
+
+
+def _simulated_scores(scores: dict[str, Any]) -> list[Html]:
+    rows = [
+        [
+            name,
+            entry["simulated"],
+            score(tally.recall, tally.recall_interval),
+            f"{entry['false_alarms']} ({entry['false_alarms'] / scores['area_km2']:.2g} a km²)",
+        ]
+        for name, entry in scores["objects"].items()
+        if entry["simulated"]
+        for tally in [Tally(entry["simulated_hits"], 0, entry["simulated"] - entry["simulated_hits"])]
+    ]
+    if not rows:
+        return []
+    return [
+        tag("h2", "Simulated sites"),
+        table(["Class", "Simulated", "Recall", "Candidates on the untouched ground"], rows),
+        tag(
+            "p",
+            "Real sites are less typical than simulated ones, so expect to find a smaller share of them. "
+            "Candidates on the untouched ground may be real, unrecorded sites. The IoU and the confusion "
+            "matrix below include the simulated sites.",
+        ),
+    ]
 
 
 def _class_rows(card: ModelCard, names: Sequence[str], iou: Sequence[float | None]) -> list[list[object]]:
@@ -98,6 +128,9 @@ def _curves(trained: Trained) -> list[Html]:
         for name, entry in record["validation"]["objects"].items():
             if entry["f1"] is not None:
                 scores.setdefault(f"{name} F1", []).append((record["epoch"], entry["f1"]))
+            if entry["simulated"]:
+                recall = entry["simulated_hits"] / entry["simulated"]
+                scores.setdefault(f"{name} recall, simulated", []).append((record["epoch"], recall))
     return [
         line_plot(losses, "epoch", "loss", "Loss."),
         line_plot(
@@ -120,8 +153,7 @@ def _examples(trained: Trained) -> list[Html]:
             *(_painted(picture, examples[name][index], card) for name in ("truth", "predicted")),
         ]
         images = (
-            tag("img", src=f"data:image/png;base64,{base64.b64encode(png(panel)).decode()}", alt=name)
-            for panel, name in zip(panels, ("input", "labels", "prediction"), strict=True)
+            image(panel, name) for panel, name in zip(panels, ("input", "labels", "prediction"), strict=True)
         )
         figures.append(tag("figure", *images, tag("figcaption", f"IoU {examples['iou'][index]:.2f}")))
     half = (len(figures) + 1) // 2
@@ -150,38 +182,3 @@ def _painted(picture: np.ndarray, labels: np.ndarray, card: ModelCard) -> np.nda
             picture[:, labels == value] // 2 + np.frombuffer(colour, np.uint8)[:, None] // 2
         )
     return painted
-
-
-def _methods(card: ModelCard) -> list[tuple[str, object]]:
-    record = card.training
-    held = sum(record["validation_cells"]) / (sum(record["validation_cells"]) + sum(record["training_cells"]))
-    kinds = (
-        f"{entry.name} ({'objects' if entry.compact else 'areas'} of {entry.min_area_m2:g} m² or more)"
-        for entry in card.classes
-    )
-    repeat = "The time ran out before the plan's end, so this run cannot be repeated exactly."
-    if not record["cut_short"]:
-        repeat = (
-            f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, "
-            "on the same computer."
-        )
-    return [
-        ("Network", " with encoder ".join(filter(None, (card.architecture, card.encoder)))),
-        ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
-        ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
-        ("Classes", ", ".join(kinds)),
-        ("Labels", record["labels"]),
-        ("Background", "unlabelled ground" + " inside the surveyed area" * record["surveyed_only"]),
-        ("Split", f"{record['validation_blocks']} spatial blocks held out, with {held:.1%} of the pixels"),
-        ("Started from", record["start"]),
-        ("Recipe", record["recipe"]),
-        (
-            "Length",
-            f"{record['epochs']} epochs of {record['steps_per_epoch']} batches of {record['batch_size']}, "
-            f"in {record['minutes']} minutes",
-        ),
-        ("Seed", record["seed"]),
-        ("To repeat", repeat),
-        ("Device", record["device"]),
-        ("Versions", ", ".join(f"{name} {version}" for name, version in record["versions"].items())),
-    ]

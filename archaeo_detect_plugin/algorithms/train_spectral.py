@@ -1,0 +1,166 @@
+"""archaeo:trainspectral"""
+
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ..core.agreement import accuracy, kappa
+from ..core.card import SPECTRAL_METHODS
+from ..core.errors import UserError
+from ..core.progress import Progress
+from ..workflows.reports.spectral import write_classifier_report
+from ..workflows.train_spectral import SpectralSettings, train_spectral
+from .base import Algorithm, versions
+from .engine_settings import engine_python
+from .features import read_features
+from .outputs import Outputs
+from .parameters import (
+    MODEL_FILTER,
+    Values,
+    bands_parameter,
+    choice,
+    device_parameter,
+    explained,
+    field,
+    layer_or_table,
+    number,
+    report_parameter,
+    seed_parameter,
+)
+
+
+class TrainSpectral(Algorithm):
+    def name(self) -> str:
+        return "trainspectral"
+
+    def displayName(self) -> str:
+        return self.tr("Train a spectral classifier")
+
+    def tags(self) -> list[str]:
+        return [
+            "multispectral",
+            "mlp",
+            "maximum likelihood",
+            "classification",
+            "land cover",
+            "soil",
+            "kohonen",
+        ]
+
+    def shortDescription(self) -> str:
+        return self.tr("Learns to map soils, moisture and vegetation from a few samples.")
+
+    def shortHelpString(self) -> str:
+        return self.tr(
+            "Give labels of two or more kinds of ground, drawn on an image or on its cluster map. A point "
+            "stands for the pixel under it. Then run “Detect sites” on the image with the new model.\n"
+            "Every pixel gets one of your classes, so label every kind of ground that you can see, cloud and "
+            "shadow too. To leave doubtful pixels unclassified, raise the least probability.\n"
+            "A quarter of each class's labels is held out for the report's scores."
+        )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        defaults = SpectralSettings
+        for parameter in (
+            QgsProcessingParameterRasterLayer("INPUT", self.tr("Image, or its cluster map")),
+            bands_parameter(),
+            layer_or_table("LABELS", self.tr("Labels")),
+            explained(
+                field("CLASS_FIELD", self.tr("Class field"), "LABELS"), "Without it, the field “class”."
+            ),
+            explained(
+                QgsProcessingParameterRasterLayer(
+                    "MAP", self.tr("Cluster map, for labels on both"), optional=True
+                ),
+                "With the image as INPUT, labels may lie on either.",
+            ),
+            choice(
+                "METHOD",
+                self.tr("Method"),
+                SPECTRAL_METHODS,
+                "mlp is a small neural network. likelihood is Gaussian maximum likelihood, which needs "
+                "more samples.",
+            ),
+            choice(
+                "WINDOW",
+                self.tr("Window in pixels"),
+                ("1", "3"),
+                "3 looks at each pixel with its eight neighbours, which gives a calmer map.",
+            ),
+            explained(
+                number("THRESHOLD", self.tr("Least probability"), 0.01, 1, defaults.threshold),
+                "A pixel stays unclassified if its likeliest class is less probable. Try 0.9. “Detect "
+                "sites” can override it.",
+            ),
+            explained(
+                number("HIDDEN_UNITS", self.tr("Hidden units"), 1, 512, defaults.hidden_units, whole=True),
+                "More help with thousands of samples and a window of 3.",
+                advanced=True,
+            ),
+            explained(
+                number("WEIGHT_DECAY", self.tr("Weight decay"), 0, 1, defaults.decay),
+                "More gives smoother class boundaries, and less certainty.",
+                advanced=True,
+            ),
+            explained(
+                QgsProcessingParameterBoolean("BALANCE", self.tr("Give small classes more weight"), True),
+                "For the MLP. Turn it off if the labels are a random sample, and so show how common each "
+                "class is.",
+                advanced=True,
+            ),
+            explained(
+                number("EPOCHS", self.tr("Most epochs"), 1, 100_000, defaults.epochs, whole=True),
+                "Training ends sooner if no step helps.",
+                advanced=True,
+            ),
+            seed_parameter(),
+            device_parameter(),
+            QgsProcessingParameterFileDestination("OUTPUT", self.tr("Model"), MODEL_FILTER),
+            report_parameter(),
+        ):
+            self.addParameter(parameter)
+        self.parameterDefinition("WEIGHT_DECAY").setMetadata({"widget_wrapper": {"decimals": 6}})
+        self.addOutput(QgsProcessingOutputNumber("ACCURACY", self.tr("Accuracy on held-out labels")))
+        self.addOutput(QgsProcessingOutputNumber("KAPPA", self.tr("Kappa on held-out labels")))
+
+    def read(self, values: Values, outputs: Outputs) -> None:
+        outputs.required("OUTPUT")
+        labels, class_field = read_features(values, "LABELS"), values.text("CLASS_FIELD")
+        if not class_field and not labels.has("class"):
+            raise UserError(
+                f"CLASS_FIELD is missing. The fields of {labels.name} are: "
+                f"{', '.join(labels.fields.names())}."
+            )
+        self.notes += labels.notes
+        self._rasters = [
+            (values.raster(layer), labels.records(layer.crs(), values.context, class_field or "class"))
+            for layer in (values.file_raster(name) for name in ("INPUT", "MAP") if values.is_set(name))
+        ]
+        self._settings = SpectralSettings(
+            engine_python(),
+            values.bands("BANDS"),
+            values.choice("METHOD"),
+            int(values.choice("WINDOW")),
+            int(values.number("HIDDEN_UNITS")),
+            values.number("WEIGHT_DECAY"),
+            values.flag("BALANCE"),
+            int(values.number("EPOCHS")),
+            values.number("THRESHOLD"),
+            int(values.number("SEED")),
+            values.choice("DEVICE"),
+            versions(),
+        )
+
+    def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
+        fitted = train_spectral(self._rasters, self._settings, outputs.required_draft("OUTPUT"), progress)
+        if report := outputs.draft("REPORT"):
+            write_classifier_report(report, fitted)
+        confusion = np.array(fitted.card.scores["confusion"])
+        return {"ACCURACY": accuracy(confusion), "KAPPA": kappa(confusion)}

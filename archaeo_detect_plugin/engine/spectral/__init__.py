@@ -1,0 +1,1 @@
+"""Classifying pixels by their spectra, after Gonçalves, de Andrade Netto and Zullo Júnior (1996)."""
