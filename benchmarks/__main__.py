@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import detection, few_labels, pretraining, spectral, speed, stability, training
+from . import detection, few_labels, gallery, pretraining, spectral, speed, stability, training
 from .clean_profile import CleanProfile
 
 PARTS = {
     "detection": detection.accuracy,
+    "gallery": gallery.draw,
     "stability": stability.same_ground,
     "speed": speed.speed_and_memory,
     "relief": speed.relief,

@@ -85,8 +85,11 @@ def _imagery(profile: CleanProfile, data: Path, folder: Path, yardstick: float) 
     write_mosaic(raster, tiles, 2, 2, 1)
     train(ARCHITECTURE="segnet")
     bare = float(in_engine("peers.bare_segnet"))
-    title = f"SegNet (target: × 0.8 of its bare forward pass, {bare:.3f} Mpx/s)"
-    _both_ways(profile, title, 4 * _TILE_MPX, bare, "detect", **given)
+    run = profile.run("detect", **given)
+    print(
+        f"SegNet (target: × 0.8 of its bare forward pass, {bare:.3f} Mpx/s), 16 Mpx: "
+        f"{_line(run, 4 * _TILE_MPX, bare)}"
+    )
 
 
 def relief(profile: CleanProfile, data: Path, results: Path) -> None:
@@ -96,7 +99,8 @@ def relief(profile: CleanProfile, data: Path, results: Path) -> None:
             Path(name, "dtm.npy"),
         )
         with gdal.Open(str(raster)) as dataset:
-            np.save(array, dataset.ReadAsArray())
+            # A quarter serves: its arrays are far beyond any cache already, and larger ones are no quicker.
+            np.save(array, dataset.ReadAsArray(0, 0, 2 * TILE, 2 * TILE))
         for visualisation in ("skyview", "openness", "dominance"):
             theirs = float(in_engine("peers.rvt_rate", array, visualisation))
             title = f"{visualisation} (target: × 4 of RVT's computation alone, {theirs:.2f} Mpx/s)"

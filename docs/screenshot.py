@@ -1,4 +1,4 @@
-"""`make screenshot`: run Detect sites in the real QGIS window, from the zip, and photograph it."""
+"""`make screenshot`: run the algorithms in the real QGIS window, from the zip, and photograph it."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from benchmarks.clean_profile import ROOT, CleanProfile
 
 with TemporaryDirectory() as folder:
     variables = CleanProfile(Path(folder)).variables
-    variables |= {"SCREENSHOT_DTM": str(Path(sys.argv[1]).absolute()), "PYTHONPATH": str(ROOT)}
+    variables |= {"SCREENSHOT_DATA": str(Path(sys.argv[1]).absolute()), "PYTHONPATH": str(ROOT)}
     settings = Path(folder, "global.ini")
     settings.write_text("[PythonPlugins]\narchaeo_detect_plugin=true\nprocessing=true\n", "utf-8")
     script = Path(__file__).with_name("screenshot_in_qgis.py")

@@ -12,15 +12,18 @@ from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QTabWidget, QTreeView
 
 from benchmarks.clean_profile import ROOT
 from docs.demo import hillshade
+from docs.pictures import relief_picture, spectral_pictures
 
 iface: Any = qgis.utils.iface
 window = iface.mainWindow()
 dialogs: list[Any] = []
+DATA = Path(os.environ["SCREENSHOT_DATA"])
+DTM = DATA / "broborg" / "dtm.tif"
 
 
 def press_run() -> None:
     window.setGeometry(0, 0, 1700, 1000)
-    iface.setActiveLayer(QgsProject.instance().addMapLayer(hillshade(Path(os.environ["SCREENSHOT_DTM"]))))
+    iface.setActiveLayer(QgsProject.instance().addMapLayer(hillshade(DTM)))
     window.findChild(QDockWidget, "Browser").hide()
     toolbox = window.findChild(QDockWidget, "ProcessingToolbox")
     toolbox.show()
@@ -48,6 +51,9 @@ def zoom_to_the_best() -> None:
 
 def photograph() -> None:
     QApplication.primaryScreen().grabWindow(0).save(str(ROOT / "docs" / "screenshot.jpg"), quality=85)
+    dialogs[0].hide()
+    relief_picture(DTM, iface.mapCanvas().extent())
+    spectral_pictures(DATA / "landsat-tm" / "tm.tif")
     # Quitting would ask whether to save the project.
     os._exit(0)
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
@@ -32,7 +33,7 @@ def first_problem(
         elif isinstance(definition, QgsProcessingParameterEnum) and isinstance(value, str | int):
             value = str(value).strip().lower() or None
         if not _is_acceptable(definition, value, context):
-            given = "is missing" if value is None or value == "" else f"cannot be “{value}”"
+            given = "is missing" if value is None or value == "" else f"cannot be “{parameters[name]}”"
             return f"{name} ({definition.description()}) {given}. {_what_fits(definition)}".strip()
     return ""
 
@@ -53,6 +54,8 @@ def names_in(value: Any) -> list[str]:
 
 def _what_fits(definition: QgsProcessingParameterDefinition) -> str:
     if isinstance(definition, QgsProcessingParameterNumber):
+        if definition.dataType() == Qgis.ProcessingNumberParameterType.Integer:
+            return f"Give a whole number from {definition.minimum():.0f} to {definition.maximum():.0f}."
         return (
             f"Give a number from {definition.minimum():g} to {definition.maximum():g}, with a point for "
             "decimals."

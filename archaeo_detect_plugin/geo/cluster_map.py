@@ -1,6 +1,6 @@
 """The Kohonen Clusters Map as a raster: one cell a neuron, beside its scene."""
 
-import json
+import re
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,8 @@ from ..core.grid import Grid
 from .result_rasters import GeoTiff
 from .source import Source
 
-_KEY = "ARCHAEO_CLUSTER_MAP"
+# Each band of a map says where it came from, which still holds when bands are picked or rearranged.
+_DESCRIPTION = "Neurons of band {} of {}"
 
 
 class SceneBands(NamedTuple):
@@ -36,22 +37,26 @@ def write_cluster_map(path: Path, neurons: np.ndarray, grid: Grid, scene: Source
     with closing(
         GeoTiff(path, grid, grid.window, scene.crs, len(bands.numbers), gdal.GDT_Float32, np.nan)
     ) as file:
-        file.dataset.SetMetadataItem(_KEY, json.dumps(bands))
-        for number, band in enumerate(scene.bands, 1):
-            file.dataset.GetRasterBand(number).SetDescription(
-                band.GetDescription() or f"band {band.GetBand()}"
-            )
+        for own, number in enumerate(bands.numbers, 1):
+            file.dataset.GetRasterBand(own).SetDescription(_DESCRIPTION.format(number, bands.total))
         file.write(np.moveaxis(neurons, 2, 0), grid.window)
 
 
 def is_cluster_map(source: Source) -> bool:
-    return source.dataset.GetMetadataItem(_KEY) is not None
+    return len(_origins(source)) == len(source.bands)
 
 
 def scene_bands(source: Source) -> SceneBands:
     """For a cluster map, those of the scene that it was made from."""
-    numbers = tuple(band.GetBand() for band in source.bands)
     if not is_cluster_map(source):
-        return SceneBands(numbers, source.dataset.RasterCount)
-    of_scene, count = json.loads(source.dataset.GetMetadataItem(_KEY))
-    return SceneBands(tuple(of_scene[number - 1] for number in numbers), count)
+        return SceneBands(tuple(band.GetBand() for band in source.bands), source.last_band)
+    numbers, totals = zip(*_origins(source), strict=True)
+    return SceneBands(numbers, max(*totals, *numbers))
+
+
+def _origins(source: Source) -> list[tuple[int, int]]:
+    found = (
+        re.fullmatch(_DESCRIPTION.format(*[r"([1-9]\d*)"] * 2), band.GetDescription())
+        for band in source.bands
+    )
+    return [(int(match[1]), int(match[2])) for match in found if match]

@@ -29,7 +29,7 @@ def height_conversion(source: Source) -> Conversion:
     """Refuses to guess: a wrong unit would hide or invent sites."""
     if looks_like_picture(source):
         raise UserError(
-            f"{source.name} looks like a hillshade, a photograph or another picture, and the model needs "
+            f"{source.name} looks like a hillshade, a photograph or another picture, and this needs "
             "heights. Choose the terrain model (DTM) itself."
             + ("" if source.is_8_bit or source.band_count > 1 else f" If it does hold heights, {_SET_FACTOR}")
         )

@@ -17,6 +17,8 @@ gdal.UseExceptions()
 _COLOURS = (gdal.GCI_RedBand, gdal.GCI_GreenBand, gdal.GCI_BlueBand)
 # Far beyond any height or brightness: float nodata such as -3.4e38, declared or not.
 _IMPOSSIBLE = 1e8
+# Undeclared nodata in an image of measurements. So is 0 in every one of three or more bands.
+_SPECTRAL_FILL = (-999, -9999, -32767, -32768, -99999)
 _CACHE_CELLS = 2**20
 _SAMPLE_SIDE = 64
 _SAMPLES_A_SIDE = 6
@@ -73,9 +75,10 @@ class Source:
 
     def _choose_bands(self) -> None:
         bands = [self.dataset.GetRasterBand(number + 1) for number in range(self.dataset.RasterCount)]
-        self._alpha = [band for band in bands[1:] if band.GetColorInterpretation() == gdal.GCI_AlphaBand]
+        self._alpha = [band for band in bands[1:] if _is_alpha(band)]
         alpha_numbers = {band.GetBand() for band in self._alpha}
         self.bands = [band for band in bands if band.GetBand() not in alpha_numbers]
+        self.last_band = self.bands[-1].GetBand()
         by_colour = {band.GetColorInterpretation(): band for band in self.bands[:3]}
         if set(by_colour) == set(_COLOURS):
             self.bands[:3] = [by_colour[colour] for colour in _COLOURS]
@@ -135,6 +138,13 @@ class Source:
                         values[index] <= np.float32(most)
                     )
         unseen = missing.all(0) | ~np.isfinite(values).all(0) if self._is_picture else missing.any(0)
+        if self.input.bands:
+            unseen |= (
+                np.isin(values, _SPECTRAL_FILL).any(0)
+                if np.fmin.reduce(values, None) <= max(_SPECTRAL_FILL)
+                else False
+            )
+            unseen |= ~values.any(0) if len(values) > 2 else False
         for band in self._alpha:
             unseen |= band.ReadAsArray(*area) == 0
         if self.palette is not None:
@@ -179,6 +189,19 @@ class Source:
     @property
     def files(self) -> list[str]:
         return self.dataset.GetFileList() or []
+
+
+def _is_alpha(band: gdal.Band) -> bool:
+    """GDAL tags the fourth band of any 8-bit file as alpha, near infrared too."""
+    if band.GetColorInterpretation() != gdal.GCI_AlphaBand:
+        return False
+    width, height = min(256, band.XSize), min(256, band.YSize)
+    try:
+        middle = band.ReadAsArray((band.XSize - width) // 2, (band.YSize - height) // 2, width, height)
+    except RuntimeError:
+        return True  # the damage is reported when the cells are read
+    shown = middle[middle > 0]
+    return not shown.size or bool(np.mean(shown == shown.max()) > 0.5)
 
 
 def parse_crs(wkt: str) -> osr.SpatialReference | None:

@@ -57,15 +57,19 @@ def _matched(
     pairs: np.ndarray, readers: Sequence[ClassReader], progress: Progress
 ) -> tuple[list[str], np.ndarray]:
     """By name where both files name their classes, since two models may number them differently."""
-    by_name = all(reader.names for reader in readers)
+    # A class that is named by a code is that number in a file without names.
+    all_names = [name for reader in readers for name in reader.names.values()]
+    by_name = all(reader.names for reader in readers) or all(map(str.isdecimal, all_names))
     if not by_name:
-        progress.info("The classes are matched by their numbers.")
+        progress.warn("Only one raster names its classes, so they are matched by their numbers.")
     names, places = {"": "unclassified"}, np.zeros((2, len(pairs)), int)
     for side, reader in enumerate(readers):
         for number in (np.flatnonzero(pairs.sum(1 - side)[1:]) + 1).tolist():
             name = reader.names.get(number, str(number)) if by_name else str(number)
             names.setdefault(class_key(name), name)
             places[side, number] = list(names).index(class_key(name))
+    if not (set(places[0]) & set(places[1])) - {0}:
+        progress.warn("The two rasters have no class in common, so kappa means nothing.")
     confusion = np.zeros((len(names),) * 2, np.int64)
     np.add.at(confusion, (places[0][:, None], places[1]), pairs)
     return list(names.values()), confusion

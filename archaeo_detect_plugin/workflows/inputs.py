@@ -27,7 +27,8 @@ def reader_for_card(raster: RasterInput, card: ModelCard, progress: Progress) ->
         raise UserError(
             f"The model learned from bands {', '.join(map(str, recipe.band_numbers))} of an image with "
             f"{recipe.scene_bands}, and {source.name} has {scene_bands(source).total}. Choose an image with "
-            "the same bands in the same order."
+            "the same bands in the same order. If you trained on a cluster map, use the file as it was "
+            "made: an export can forget its bands."
         )
     reader = spectral_reader(raster, recipe.band_numbers, progress)
     pixels = np.moveaxis(reader.source.sample, 1, -1).reshape(-1, recipe.bands)
@@ -36,6 +37,11 @@ def reader_for_card(raster: RasterInput, card: ModelCard, progress: Progress) ->
         raise UserError(
             f"The values of {source.name} are on another scale than those that the model learned from, as "
             "reflectance is from counts. Train on this image, or convert it."
+        )
+    if len(pixels) and np.mean((np.abs(pixels - recipe.mean) > 4 * np.array(recipe.std)).any(1)) > 0.5:
+        progress.warn(
+            f"Most of {source.name} is unlike anything that the model learned from, so its classes will be "
+            "wrong. Check the order and scale of the bands, or train on this image."
         )
     return reader
 
@@ -52,7 +58,6 @@ def reader_for_model(
 ) -> GridReader:
     if source.crs is None:
         progress.warn(f"{source.name} has no CRS. Its coordinates are taken to be metres.")
-    _check_cell_size(source, cell_size_m, progress)
     if recipe.is_terrain:
         conversion = height_conversion(source)
         if doubt := doubt_about_heights(source):
@@ -67,6 +72,7 @@ def reader_for_model(
             f"{source.band_count}. Choose a raster like the model's training imagery, or pick its bands "
             "with “Rearrange bands”."
         )
+    _check_cell_size(source, cell_size_m, progress)
     if conversion.factor != 1:
         progress.info(
             f"The values of {source.name} are multiplied by {conversion.factor:.4g} to suit the model."

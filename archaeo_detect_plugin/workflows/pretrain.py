@@ -38,4 +38,7 @@ def pretrain(
             scenes.append(Scene(reader, LabelMap([], None, {}, set(), reader.grid, cell)))
         size = settings.patch_size or (start.patch_size if start else 64)
         card = ModelCard(*network, size, cell, recipe, classes=())
-        return run_training(engine, card, scenes, settings, output, progress, started)
+        trained = run_training(engine, card, scenes, settings, output, progress, started)
+    if trained.card.scores["validation"]["explained"] <= 0:
+        progress.warn("The network learned nothing. Give it more time, or rasters that are not blank.")
+    return trained

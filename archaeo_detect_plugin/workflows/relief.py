@@ -69,7 +69,7 @@ def _look(settings: ReliefSettings, cell: float, progress: Progress) -> Look:
     radius = round(settings.radius_m / cell) if settings.radius_m and kind.uses_radius else kind.radius_cells
     if not 1 <= radius <= MOST_RADIUS_CELLS:
         raise UserError(
-            f"With cells of {cell:.3g} m, RADIUS must be from {cell:.3g} to {MOST_RADIUS_CELLS * cell:.3g} m."
+            f"With cells of {cell:.3g} m, RADIUS must be from {cell:.3g} to {MOST_RADIUS_CELLS * cell:.0f} m."
         )
     if kind.uses_radius:
         progress.info(f"{kind.title} over {radius * cell:.3g} m ({radius} cells).")

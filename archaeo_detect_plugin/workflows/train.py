@@ -127,6 +127,8 @@ def _prepare(
         _check_simulation(recipe, cell, plan.recipe)
     readers, labels = _on_grids(rasters, sources, recipe, cell, progress)
     everything = [label for found in labels for label in found]
+    if plan.simulate and rasters[0].labels and not everything:
+        raise UserError("No label lies over the raster. Check the CRS of both, or leave LABELS out.")
     classes = plan_classes(
         everything, cell, settings.class_kind, start.classes if start else (), plan.simulate, progress
     )
@@ -141,7 +143,10 @@ def _prepare(
 def _check_simulation(recipe: InputRecipe, cell: float, training_recipe: str) -> None:
     least, most = _SIMULATION_CELLS_M
     if not recipe.is_terrain:
-        raise UserError("Sites can be simulated only in a terrain model. For imagery, give labels.")
+        raise UserError(
+            "Sites can be simulated only in the heights of a terrain model, not in an image or a picture "
+            "of relief."
+        )
     if not least <= cell <= most:
         raise UserError(f"Simulated sites need cells of {least:g} to {most:g} m, not {cell:g} m.")
     if training_recipe != "default":

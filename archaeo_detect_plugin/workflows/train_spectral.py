@@ -57,6 +57,11 @@ def train_spectral(
     """The image, its cluster map or both, each with the labels in its own CRS."""
     with warm_engine(settings.python, progress) as engine:
         readers = _readers([raster for raster, _ in rasters], settings.bands, progress)
+        if settings.method == "likelihood" and settings.window > 1 and is_cluster_map(readers[-1].source):
+            raise UserError(
+                "Neighbours on a cluster map vary far less than on the ground, which misleads maximum "
+                "likelihood. Set WINDOW to 1, or use the mlp method."
+            )
         inputs = readers[0].source.band_count * settings.window**2
         room = min(_MOST_PIXELS, _MOST_VALUES // inputs)
         by_class = _by_class(readers, [labels for _, labels in rasters], settings, room, progress)
@@ -77,11 +82,20 @@ def _readers(rasters: Sequence[RasterInput], bands: Sequence[int], progress: Pro
     if not is_cluster_map(last.source):
         raise UserError(f"{last.source.name} is not a cluster map. Make one with “Make a cluster map”.")
     image = spectral_reader(rasters[0], scene_bands(last.source).numbers, progress)
-    if scene_bands(image.source) != scene_bands(last.source):
+    if scene_bands(image.source) != scene_bands(last.source) or _lie_apart(image, last):
         raise UserError(
-            f"{last.source.name} was made from an image with other bands than {image.source.name}."
+            f"{last.source.name} was made from an image with other bands or values than {image.source.name}."
         )
     return [image, last]
+
+
+def _lie_apart(*readers: GridReader) -> bool:
+    """Whether the two share no values at all in some band."""
+    first, second = (reader.source.sample for reader in readers)
+    least, most = (
+        [extreme.reduce(sample, (0, 2, 3)) for sample in (first, second)] for extreme in (np.fmin, np.fmax)
+    )
+    return bool((np.maximum(*least) > np.minimum(*most) + 1e-3 * np.abs(most[0])).any())
 
 
 def _by_class(
@@ -107,7 +121,8 @@ def _by_class(
         if record.label not in used and class_key(record.class_name) != IGNORE_CLASS
     ]:
         progress.warn(
-            f"These labels cover no pixel with data in all the chosen bands: {listed(unused)}. {hint}"
+            f"These labels are not used: {listed(unused)}. They lie on nodata, under another label, or off "
+            "the raster, as those on a cluster map do unless it is given as MAP."
         )
     names = spellings(entry.record.class_name for entry in sampled)
     if not 2 <= len(names) <= MAX_CLASSES:
@@ -118,7 +133,9 @@ def _by_class(
     by_key: dict[str, list[Sampled]] = defaultdict(list)
     for entry in sampled:
         by_key[class_key(entry.record.class_name)] += [entry] * bool(len(entry.windows))
-    return {name: by_key[key] for key, name in names.items()}
+    # Codes go in the order of their numbers.
+    order = sorted(names, key=lambda key: key.zfill(20) if key.isdecimal() else key)
+    return {names[key]: by_key[key] for key in order}
 
 
 def _split(
@@ -130,6 +147,7 @@ def _split(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Windows, their classes, and which are held out. Neighbouring pixels are alike, so labels go whole."""
     rng, parts = np.random.default_rng(settings.seed), []
+    unscored = []
     least = inputs + 1 if settings.method == "likelihood" else _LEAST_PIXELS
     for index, (name, members) in enumerate(by_class.items()):
         sizes = np.array([len(entry.windows) for entry in members], int)
@@ -143,12 +161,16 @@ def _split(
             )
         held = rng.permutation(len(sizes)) < max(1, round(_HELD_OUT * len(sizes)))
         if sizes[~held].sum() < least:
-            progress.warn(f"{name} has too few labels to hold any out, so it gets no score. Draw more.")
+            unscored.append(name)
             held[:] = False
         kept = np.sort(rng.permutation(sizes.sum())[: max(room // len(by_class), 4 * least)])
         windows = np.concatenate([entry.windows for entry in members])[kept]
         parts.append((windows, np.full(len(kept), index, np.int64), held.repeat(sizes)[kept]))
         progress.info(f"Class {name}: {len(kept)} pixels from {len(members)} label(s).")
+    if unscored:
+        progress.warn(
+            f"No label of {listed(unscored)} can be held out. For a score, draw four or more of each."
+        )
     windows, classes, held_out = map(np.concatenate, zip(*parts, strict=True))
     return windows, classes, held_out
 

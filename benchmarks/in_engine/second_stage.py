@@ -118,7 +118,7 @@ def _real(store: TileStore, heights: np.ndarray, mounds: np.ndarray, cuts: np.nd
         around = (
             Window.around(row, column, row, column)
             .grown(64)
-            .clipped(Window(0, 0, len(labels), labels.shape[1]))
+            .clipped(Window(0, 0, len(labels), len(labels.T)))
         )
         near |= set(tiles_touching(99, around, store.side))
     labels[np.isnan(heights)] = IGNORE

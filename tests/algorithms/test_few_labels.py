@@ -122,3 +122,9 @@ def test_too_little_ground_is_refused(run, tmp_path):
     small = landscape.write_raster(tmp_path / "small.tif", landscape.heights((), 200, 200))
     with pytest.raises(QgsProcessingException, match="too little ground"):
         run("train", INPUT=[small], SIMULATE=True, OUTPUT=tmp_path / "m.safetensors")
+
+
+def test_labels_that_all_miss_the_terrain_are_refused_beside_simulated_ones(run, cemetery, tmp_path):
+    far = write_layer(tmp_path / "far.gpkg", [(point(9000, 0), {})])
+    with pytest.raises(QgsProcessingException, match="No label lies over"):
+        run("train", INPUT=[cemetery], LABELS=far, RADIUS=7, SIMULATE=True, OUTPUT=tmp_path / "m.safetensors")

@@ -204,3 +204,55 @@ def test_an_empty_band_is_named(run, tmp_path):
             INPUT=write_raster(tmp_path / "i.tif", values, CELLS, nodata=0),
             OUTPUT=tmp_path / "o.tif",
         )
+
+
+@pytest.mark.parametrize("fill", [-9999, 0])
+def test_undeclared_fill_is_nodata(train, classify, tmp_path, fill):
+    values, expected = scene().astype(np.float32), EXPECTED.copy()
+    values[:, EXPECTED == 255] = values[..., :6] = fill
+    expected[:, :6] = 255
+    raster = write_raster(tmp_path / "filled.tif", values, CELLS)
+    train(INPUT=raster, METHOD="likelihood")
+    np.testing.assert_array_equal(classify(INPUT=raster), expected)
+
+
+def test_near_infrared_tagged_as_alpha_is_a_band(train, classify, tmp_path):
+    values = np.full((4, 40, 60), 90, np.uint8)
+    values[3] = 40 + 60 * TRUTH + np.random.default_rng(0).integers(9, size=TRUTH.shape)
+    raster = tmp_path / "rgbn.tif"
+    gdal.Translate(
+        str(raster),
+        str(write_raster(tmp_path / "plain.tif", values, CELLS)),
+        colorInterpretation=["red", "green", "blue", "alpha"],
+    ).Close()
+    train(INPUT=raster)
+    np.testing.assert_array_equal(classify(INPUT=raster), TRUTH + 1)
+
+
+def test_a_map_with_rearranged_bands_still_knows_them(run, image, classify, tmp_path, log):
+    made = run(
+        "clustermap", INPUT=image, GROUPS=3, OUTPUT=tmp_path / "map.tif", OUTPUT_GROUPS=tmp_path / "g.gpkg"
+    )
+    gdal.Translate(str(tmp_path / "picked.tif"), made["OUTPUT"], bandList=[4, 1]).Close()
+    common = {"LABELS": made["OUTPUT_GROUPS"], "OUTPUT": tmp_path / "m.safetensors"}
+    run("trainspectral", INPUT=tmp_path / "picked.tif", **common)
+    np.testing.assert_array_equal(classify(), np.array([2, 1, 3])[TRUTH])
+    brighter = write_raster(tmp_path / "brighter.tif", scene() + np.float32(50_000), CELLS)
+    classify(INPUT=brighter, feedback=log)
+    assert "unlike anything that the model learned" in str(log)
+    for options, cause in (
+        ({"INPUT": brighter, "MAP": made["OUTPUT"]}, "other bands or values"),
+        ({"INPUT": made["OUTPUT"], "METHOD": "likelihood", "WINDOW": "3"}, "Set WINDOW to 1"),
+    ):
+        with pytest.raises(QgsProcessingException, match=cause):
+            run("trainspectral", **options, **common)
+
+
+def test_class_codes_keep_their_order_and_match_a_raster_of_those_codes(
+    run, train, classify, image, tmp_path
+):
+    codes = dict(zip(NAMES, (2, 10, 30), strict=True))
+    train([(shape, {"class": codes[row["class"]]}) for shape, row in BOXES])
+    np.testing.assert_array_equal(classify(), EXPECTED)
+    reference = write_raster(tmp_path / "codes.tif", np.uint8([2, 10, 30])[TRUTH], CELLS)
+    assert run("compareclasses", INPUT=image, FIRST=tmp_path / "classes.tif", SECOND=reference)["KAPPA"] == 1
