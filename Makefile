@@ -8,14 +8,13 @@ ENGINE_ENV := $(CURDIR)/.envs/engine
 QGIS_READY := .envs/qgis-$(QGIS_VERSION)/.ready
 ENGINE_READY := .envs/engine/.ready
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda || echo "$${MAMBA_EXE:-$$CONDA_EXE}")
-# conda holds back a command's output unless told not to.
-IN_QGIS := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p "$(QGIS_ENV)"
+# conda holds back a command's output unless told not to. Its activation turns PROJ's downloads on.
+IN_QGIS := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p "$(QGIS_ENV)" env PROJ_NETWORK=OFF
 PACKAGE := archaeo_detect_plugin
 ZIP := dist/$(PACKAGE)-$(shell sed -n 's/^version=//p' metadata.txt).zip
 
 export ARCHAEO_PYTHON := $(ENGINE_ENV)/bin/python
 export QT_QPA_PLATFORM := offscreen
-export PROJ_NETWORK := OFF
 
 .PHONY: demo test lint zip bench bench-engine model screenshot
 
@@ -41,7 +40,7 @@ zip: $(QGIS_READY)
 	mkdir -p build/zip/$(PACKAGE)/models dist
 	find $(PACKAGE) -type f ! -name '*.pyc' | tar -cf - -T - | tar -xf - -C build/zip
 	cp metadata.txt LICENSE build/zip/$(PACKAGE)/
-	cp models/*.safetensors models/README.md build/zip/$(PACKAGE)/models/
+	cp models/*.safetensors models/README.md models/gallery.jpg build/zip/$(PACKAGE)/models/
 	cd build/zip && "$(QGIS_ENV)/bin/python" -m zipfile -c ../../$(ZIP) $(PACKAGE)
 
 bench: zip $(ENGINE_READY)
@@ -55,7 +54,7 @@ model: $(ENGINE_READY)
 	$(IN_QGIS) python -u -m models.build $(DTMS)
 
 screenshot: zip $(ENGINE_READY)
-	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24 -dpi 96" $(IN_QGIS) python -m docs.screenshot "$(DATA)/broborg/dtm.tif"
+	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24 -dpi 96" $(IN_QGIS) python -m docs.screenshot "$(DATA)"
 
 $(QGIS_READY): requirements-dev.txt
 	@test -n "$(CONDA)" || { echo "QGIS comes from conda-forge: install micromamba, mamba or conda, and run make again." >&2; exit 1; }
