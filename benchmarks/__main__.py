@@ -21,7 +21,7 @@ PARTS = {
     "spectralspeed": spectral.against_peers,
     "training": training.default_settings,
     "peer": training.against_plain_loop,
-    "networks": training.other_networks,
+    "networks": training.three_networks,
 }
 
 

@@ -139,8 +139,8 @@ def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None
         )
 
 
-def other_networks(profile: CleanProfile, data: Path, results: Path) -> None:
-    for architecture in ("simplenet", "segnet"):
+def three_networks(profile: CleanProfile, data: Path, results: Path) -> None:
+    for architecture in ("deeplabv3plus", "simplenet", "segnet"):
         for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
             data_set.ours(_SHORT_MINUTES, ARCHITECTURE=architecture)
 

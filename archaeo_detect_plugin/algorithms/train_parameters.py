@@ -43,8 +43,7 @@ def pretrain_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]
         "OBJECTIVE",
         tr("Objective"),
         OBJECTIVES,
-        "masked rebuilds the hidden half of each patch. autoencoder rebuilds the whole patch, as Kazimi et "
-        "al. (2021) do.",
+        "autoencoder rebuilds each patch, as Kazimi et al. (2021) do. masked rebuilds its hidden half.",
     )
     return [_rasters(tr), objective, *_network_parameters(tr), *_tucked_away(_advanced_parameters(tr))]
 

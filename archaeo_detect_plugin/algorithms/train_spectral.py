@@ -12,7 +12,7 @@ from qgis.core import (
 )
 
 from ..core.agreement import accuracy, kappa
-from ..core.card import SPECTRAL_METHODS
+from ..core.card import MAX_HIDDEN_UNITS, SPECTRAL_METHODS
 from ..core.errors import UserError
 from ..core.progress import Progress
 from ..workflows.reports.spectral import write_classifier_report
@@ -100,8 +100,20 @@ class TrainSpectral(Algorithm):
                 "sites” can override it.",
             ),
             explained(
-                number("HIDDEN_UNITS", self.tr("Hidden units"), 1, 512, defaults.hidden_units, whole=True),
+                number(
+                    "HIDDEN_UNITS",
+                    self.tr("Hidden units"),
+                    1,
+                    MAX_HIDDEN_UNITS,
+                    defaults.hidden_units,
+                    whole=True,
+                ),
                 "More help with thousands of samples and a window of 3.",
+                advanced=True,
+            ),
+            explained(
+                number("NETWORKS", self.tr("Networks to average"), 1, 16, defaults.networks, whole=True),
+                "Four or eight err a little less than one, and take that many times as long.",
                 advanced=True,
             ),
             explained(
@@ -149,6 +161,7 @@ class TrainSpectral(Algorithm):
             values.choice("METHOD"),
             int(values.choice("WINDOW")),
             int(values.number("HIDDEN_UNITS")),
+            int(values.number("NETWORKS")),
             values.number("WEIGHT_DECAY"),
             values.flag("BALANCE"),
             int(values.number("EPOCHS")),

@@ -20,6 +20,7 @@ MAX_BANDS = 256
 # As a deviation, this brings any value of a band to 0.
 CONSTANT_BAND = 1e30
 MAX_CLASSES = 64
+MAX_HIDDEN_UNITS = 512
 MAX_HEADER_BYTES = 16 * 2**20
 
 
@@ -110,7 +111,8 @@ class ModelCard:
             "architecture",
         )
         _require(
-            type(self.hidden_units) is int and (self.architecture == "mlp") <= self.hidden_units <= 512,
+            type(self.hidden_units) is int
+            and (self.architecture == "mlp") <= self.hidden_units <= MAX_HIDDEN_UNITS,
             "size",
         )
         encoders = ENCODERS if self.architecture == "deeplabv3plus" else (None,)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .card import SiteClass
 
 RECIPES = ("default", "karamitrou", "kazimi")
-OBJECTIVES = ("masked", "autoencoder")
+OBJECTIVES = ("autoencoder", "masked")
 SIMULATED_CLASSES = (
     SiteClass("barrow", "#e6194b", compact=True, min_area_m2=12),
     SiteClass("charcoal_kiln", "#f5a300", compact=True, min_area_m2=15),

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.card import COLOURS, CONSTANT_BAND, MAX_CLASSES, InputRecipe, ModelCard, SiteClass, read_card
+from ..core.card import (
+    COLOURS,
+    CONSTANT_BAND,
+    MAX_CLASSES,
+    MAX_HIDDEN_UNITS,
+    InputRecipe,
+    ModelCard,
+    SiteClass,
+    read_card,
+)
 from ..core.errors import UserError
 from ..core.inventory import IGNORE_CLASS, Record, class_key, listed, spellings
 from ..core.messages import Message
@@ -33,6 +42,7 @@ class SpectralSettings:
     method: str = "mlp"
     window: int = 1
     hidden_units: int = 12
+    networks: int = 1
     decay: float = 1e-4
     balance: bool = True
     epochs: int = 300
@@ -55,6 +65,8 @@ def train_spectral(
     progress: Progress,
 ) -> Fitted:
     """The image, its cluster map or both, each with the labels in its own CRS."""
+    if settings.hidden_units * settings.networks > MAX_HIDDEN_UNITS:
+        raise UserError(f"HIDDEN_UNITS times NETWORKS may be {MAX_HIDDEN_UNITS} at most.")
     with warm_engine(settings.python, progress) as engine:
         readers = _readers([raster for raster, _ in rasters], settings.bands, progress)
         if settings.method == "likelihood" and settings.window > 1 and is_cluster_map(readers[-1].source):
@@ -67,7 +79,10 @@ def train_spectral(
         by_class = _by_class(readers, [labels for _, labels in rasters], settings, room, progress)
         windows, classes, held = _split(by_class, settings, inputs, room, progress)
         card = _card(readers[0], by_class, windows, classes, settings, progress)
-        fields = {name: getattr(settings, name) for name in ("decay", "balance", "epochs", "seed", "device")}
+        fields = {
+            name: getattr(settings, name)
+            for name in ("networks", "decay", "balance", "epochs", "seed", "device")
+        }
         arrays = {"windows": windows, "classes": classes, "held_out": held}
         engine.send(Message("fit", {"card": card.to_json(), "output": str(output), **fields}, arrays))
         errors = engine.receive().arrays["errors"]
@@ -207,6 +222,7 @@ def _card(
         "labels": [len(members) for members in by_class.values()],
         "pixels": np.bincount(classes).tolist(),
         "decay": settings.decay,
+        "networks": settings.networks,
         "balanced": settings.balance,
         "seed": settings.seed,
         "versions": dict(settings.versions),
@@ -214,7 +230,7 @@ def _card(
     entries = tuple(
         SiteClass(name[:200], colour, compact=False) for name, colour in zip(by_class, cycle(COLOURS))
     )
-    units = settings.hidden_units if settings.method == "mlp" else 0
+    units = settings.hidden_units * settings.networks if settings.method == "mlp" else 0
     return ModelCard(
         settings.method,
         None,

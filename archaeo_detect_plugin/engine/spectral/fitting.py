@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +14,10 @@ from ..channels import input_channels
 from ..device import choose_device, on_device
 from ..model_file import new_network, save_model
 from ..networks.spectral import Likelihood
-from .mlp import Problem
-from .scg import minimise
+from .committee import Lessons, train_committee
 
 # A band that never varies within a class would make its covariance singular.
 _RIDGE = 1e-4
-_PATIENCE, _LEAST_GAIN = 20, 1e-3
-_MOST_TURNED_SAMPLES = 40_000
 
 
 def fit(request: Message, send: Callable[[Message], None]) -> Message:
@@ -39,16 +35,14 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
         network = new_network(card).to(device).requires_grad_(False)
         if isinstance(network, Likelihood):
             return _fit_likelihood(network, windows[chosen], classes[chosen]), []
-        errors = []
-        problem = _problem(windows[chosen], classes[chosen], card, fields["decay"], fields["balance"])
-        weights = problem.first_weights(fields["seed"])
-        for point in islice(minimise(problem.at, weights), fields["epochs"]):
-            weights = point.weights
-            errors.append(point.error)
-            if len(errors) > _PATIENCE and errors[-1] > (1 - _LEAST_GAIN) * errors[-_PATIENCE]:
-                break
-            send(Message("progress", {"fraction": (stage + len(errors) / fields["epochs"]) / stages}))
-        for parameter, values in zip(network.parameters(), problem.layers(weights), strict=True):
+        layers, errors = train_committee(
+            windows[chosen],
+            classes[chosen],
+            card.hidden_units,
+            Lessons(*(fields[name] for name in Lessons._fields)),
+            lambda fraction: send(Message("progress", {"fraction": (stage + fraction) / stages})),
+        )
+        for parameter, values in zip(network.parameters(), layers, strict=True):
             parameter.copy_(values.reshape(parameter.shape))
         return network, errors
 
@@ -70,15 +64,6 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
         replace(card, scores={"confusion": confusion.tolist()}, training=training),
     )
     return Message("fitted", arrays={"errors": np.array(errors, float)})
-
-
-def _problem(windows: Tensor, classes: Tensor, card: ModelCard, decay: float, balance: bool) -> Problem:
-    """Ground cover has no direction, so a window counts in up to eight of them."""
-    turns = [turned.rot90(turn, (2, 3)) for turn in range(4) for turned in (windows, windows.mT)]
-    turns = turns[: max(1, _MOST_TURNED_SAMPLES // len(windows))] if card.input.window > 1 else turns[:1]
-    inputs, classes = torch.cat(turns).flatten(1), classes.repeat(len(turns))
-    shares = classes.bincount().float().pow(-0.5 * balance)[classes]
-    return Problem(inputs, classes, shares / shares.sum(), card.hidden_units, len(card.classes), decay)
 
 
 def _fit_likelihood(network: Likelihood, windows: Tensor, classes: Tensor) -> Likelihood:

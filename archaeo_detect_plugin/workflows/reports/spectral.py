@@ -79,9 +79,9 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
     curve = []
     if card.architecture == "mlp":
         method = (
-            f"MLP with {card.hidden_units} hidden units and weight decay {record['decay']:g}; "
-            f"{record['epochs']} epochs of scaled conjugate gradient; "
-            f"classes {'balanced' if record['balanced'] else 'weighted as labelled'}"
+            f"{record['networks']} MLP of {card.hidden_units // record['networks']} hidden units and weight "
+            f"decay {record['decay']:g}; {record['epochs']} epochs of scaled conjugate gradient; classes "
+            f"{'balanced' if record['balanced'] else 'weighted as labelled'}"
         )
         curve = [
             line_plot(
