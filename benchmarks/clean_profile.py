@@ -106,6 +106,6 @@ def _resident(pid: int) -> int:
     with contextlib.suppress(psutil.Error):
         parent = psutil.Process(pid)
         # A child that has not yet become the engine still shows its parent's memory.
-        children = [child for child in parent.children() if child.name() != parent.name()]
+        children = [child for child in parent.children() if child.cmdline() != parent.cmdline()]
         return sum(process.memory_info().rss for process in (parent, *children))
     return 0

@@ -5,12 +5,13 @@ import sys
 import time
 from pathlib import Path
 
-from qgis.core import QgsApplication
+qgis_python = Path(sys.prefix, "share", "qgis", "python")
+sys.path[:0] = map(str, (Path("profiles/default/python/plugins").absolute(), qgis_python, qgis_python / "plugins"))
+
+from qgis.core import QgsApplication  # noqa: E402
 
 application = QgsApplication([], False)
 application.initQgis()
-profile = Path("profiles", "default", "python", "plugins").absolute()
-sys.path[:0] = [str(profile), str(Path(application.pkgDataPath(), "python", "plugins"))]
 
 import processing  # noqa: E402
 from processing.core.Processing import Processing  # noqa: E402
