@@ -6,7 +6,9 @@ import time
 from pathlib import Path
 
 qgis_python = Path(sys.prefix, "share", "qgis", "python")
-sys.path[:0] = map(str, (Path("profiles/default/python/plugins").absolute(), qgis_python, qgis_python / "plugins"))
+sys.path[:0] = map(
+    str, (Path("profiles/default/python/plugins").absolute(), qgis_python, qgis_python / "plugins")
+)
 
 from qgis.core import QgsApplication  # noqa: E402
 

@@ -16,8 +16,8 @@ from archaeo_detect_plugin.core.inventory import IGNORE_CLASS, Record
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.core.training import SIMULATED_CLASSES, TrainingPlan
 from archaeo_detect_plugin.geo.source import RasterInput, Source
-from archaeo_detect_plugin.workflows.detect import BUNDLED_MODEL
 from archaeo_detect_plugin.workflows.network_choice import TrainSettings
+from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
 from archaeo_detect_plugin.workflows.train import LabelledRaster, train
 
 _RASTERS = (".tif", ".tiff", ".asc", ".img", ".xyz")

@@ -39,7 +39,10 @@ class Algorithm(QgsProcessingAlgorithm):
         raise NotImplementedError
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
-        """Runs in the background, and returns the results that are not files or layers."""
+        """Runs in the background, and returns the results that are not files or layers.
+
+        To write the outputs and still end as failed, it sets `self.failure`.
+        """
         raise NotImplementedError
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
@@ -70,6 +73,7 @@ class Algorithm(QgsProcessingAlgorithm):
             values = Values(self, parameters, context)
             self._outputs = Outputs(self, parameters, context)
             self.notes: list[str] = []
+            self.failure = ""
             self.read(values, self._outputs)
             self._outputs.protect(values.files_read)
         return True
@@ -84,6 +88,8 @@ class Algorithm(QgsProcessingAlgorithm):
             results = self.work(self._outputs, context, progress)
             progress.check()
             self._results = {**results, **self._outputs.publish(progress)}
+            if self.failure:
+                raise UserError(self.failure)
         return self._results
 
     def postProcessAlgorithm(

@@ -25,6 +25,7 @@ class Destination(NamedTuple):
 
     path: Path | None
     layer: str = ""
+    is_scratch: bool = False
 
 
 def parse_destination(definition: Any, value: Any, context: QgsProcessingContext) -> Destination | None:
@@ -58,7 +59,7 @@ def _layer_destination(text: str) -> Destination:
         and provider in ("postgis", *QgsProviderRegistry.instance().providerList())
         and provider != "ogr"
     ):
-        return Destination(None)
+        return Destination(None, is_scratch=text == QgsProcessing.TEMPORARY_OUTPUT or provider == "memory")
     else:
         text, _, layer = text.removeprefix("ogr:").partition("|layername=")
     path = _with_suffix(text, "gpkg")

@@ -1,44 +1,29 @@
 """archaeo:detect"""
 
-from collections.abc import Iterator
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsFeature,
-    QgsField,
-    QgsFields,
-    QgsGeometry,
     QgsProcessingContext,
-    QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
 )
-from qgis.PyQt.QtCore import QMetaType
 
-from ..core.card import read_card
 from ..core.errors import UserError
 from ..core.progress import Progress
-from ..workflows.detect import BUNDLED_MODEL, DetectResult, DetectSettings, detect
-from .base import Algorithm
+from ..workflows.detect import DetectSettings, detect
 from .engine_settings import engine_python
 from .outputs import Outputs
-from .parameters import (
-    Values,
-    area_parameter,
-    device_parameter,
-    explained,
-    height_factor_parameter,
-    model_file,
-    number,
-)
+from .parameters import Values, device_parameter, explained, number
 from .rasters import as_files, raster_of
-from .styles import result_layer, style_by_category, style_class_raster, style_stretched
+from .search_base import SearchAlgorithm
+from .styles import result_layer, style_class_raster, style_stretched
 
 
-class Detect(Algorithm):
+class Detect(SearchAlgorithm):
     def name(self) -> str:
         return "detect"
 
@@ -71,21 +56,9 @@ class Detect(Algorithm):
                 "Heights for a terrain model such as the bundled one; otherwise imagery like the model's "
                 "own.",
             ),
-            explained(
-                model_file("MODEL", self.tr("Model (empty for the bundled one)")),
-                "A .safetensors file made by Archaeo Detect.",
+            *self.search_parameters(
+                "A mound counts if its centre lies inside. WMS and XYZ layers need an area."
             ),
-            area_parameter("A mound counts if its centre lies inside. WMS and XYZ layers need an area."),
-            explained(
-                number("THRESHOLD", self.tr("Least confidence (not set: the model's own)"), 0.01, 1),
-                "From 0.01 to 1. The log shows the value that was used.",
-            ),
-            explained(
-                number("MIN_AREA", self.tr("Least area in m² (not set: the model's own)"), 0, 1e9),
-                "Smaller polygons are dropped. The model has a value for each class.",
-                advanced=True,
-            ),
-            height_factor_parameter(),
             explained(
                 number(
                     "CELL_SIZE",
@@ -117,25 +90,19 @@ class Detect(Algorithm):
             ),
         ):
             self.addParameter(parameter)
-        self.addOutput(QgsProcessingOutputNumber("COUNT", self.tr("Number of detections")))
-        self.addOutput(QgsProcessingOutputNumber("SEARCHED_KM2", self.tr("Square kilometres searched")))
+        self.add_numbers()
 
     def read(self, values: Values, outputs: Outputs) -> None:
         if not any(map(outputs.wants, ("OUTPUT", "OUTPUT_CLASSES", "OUTPUT_PROBABILITY"))):
             raise UserError("OUTPUT is missing. Give a file name for the detections.")
         layer = self.parameterAsRasterLayer(values.parameters, "INPUT", values.context)
-        model = values.path("MODEL") or BUNDLED_MODEL
-        self._card = read_card(model)
-        self._crs = layer.crs()
-        self._raster = raster_of(layer, values, values.number("CELL_SIZE") or self._card.cell_size_m)
+        search, self._crs = self.read_search(values, outputs), layer.crs()
+        self._raster = raster_of(layer, values, values.number("CELL_SIZE") or self.card.cell_size_m)
         self._settings = partial(
             DetectSettings,
+            **asdict(search),
             python=engine_python(),
-            model=model,
             area=values.area("AREA", self._crs),
-            threshold=values.number("THRESHOLD"),
-            min_area_m2=values.number("MIN_AREA"),
-            device=values.choice("DEVICE"),
             polygons=outputs.wants("OUTPUT"),
         )
 
@@ -149,47 +116,9 @@ class Detect(Algorithm):
             with detect(settings, progress) as result:
                 if not settings.polygons:
                     return {"SEARCHED_KM2": result.searched_km2}
-                fields = self._fields()
-                outputs.write_features(
-                    "OUTPUT",
-                    fields,
-                    Qgis.WkbType.Polygon,
-                    self._crs,
-                    _features(result, fields),
-                    context,
-                    progress,
-                )
-                return {
-                    "COUNT": sum(result.detections.counts().values()),
-                    "SEARCHED_KM2": result.searched_km2,
-                }
+                return self.write_detections(result, self._crs, outputs, context, progress)
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
-        classes = self._card.classes
-        style_by_category(
-            result_layer(context, results.get("OUTPUT")),
-            "class",
-            {entry.name: entry.colour for entry in classes},
-        )
-        style_class_raster(result_layer(context, results.get("OUTPUT_CLASSES")), classes)
+        super().finish(context, results)
+        style_class_raster(result_layer(context, results.get("OUTPUT_CLASSES")), self.card.classes)
         style_stretched(result_layer(context, results.get("OUTPUT_PROBABILITY")), 0, 1)
-
-    def _fields(self) -> QgsFields:
-        fields = QgsFields()
-        fields.append(QgsField("class", QMetaType.Type.QString))
-        for name in ("confidence", "area_m2", "diameter_m", *["relief_m"] * self._card.input.is_terrain):
-            fields.append(QgsField(name, QMetaType.Type.Double))
-        return fields
-
-
-def _features(result: DetectResult, fields: QgsFields) -> Iterator[QgsFeature]:
-    for found in result.detections.best_first():
-        geometry, feature = QgsGeometry(), QgsFeature(fields)
-        geometry.fromWkb(found.wkb)
-        feature.setGeometry(geometry)
-        relief = None if found.relief_m is None else round(found.relief_m, 2)
-        name = result.card.classes[found.class_index].name
-        feature.setAttributes(
-            [name, found.confidence, found.area_m2, round(found.diameter_m, 2), relief][: fields.count()]
-        )
-        yield feature

@@ -232,7 +232,9 @@ class Evaluate(Algorithm):
                 )
                 if original.type() in _NESTED:
                     copy = QgsField(original.name(), QMetaType.Type.QString)
-                while copy.name().lower() in (*_RESERVED, *(name.lower() for name in fields.names())):
+                # Of two ids, the inventory's is the one that people know.
+                taken = ["id"] if prefix == "det_" and self._known.has("id") else []
+                while copy.name().lower() in (*_RESERVED, *taken, *map(str.lower, fields.names())):
                     copy.setName(prefix + copy.name())
                 fields.append(copy)
         return fields, copied

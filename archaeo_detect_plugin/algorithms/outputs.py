@@ -63,12 +63,22 @@ class Outputs:
     def wants(self, name: str) -> bool:
         return name in self._outputs
 
+    def path(self, name: str) -> Path | None:
+        """Where an output will end up, if it is a file."""
+        return self._outputs[name].destination.path if name in self._outputs else None
+
     def required(self, name: str) -> Path:
-        """Where a file that is not optional will end up."""
-        path = self._outputs[name].destination.path if name in self._outputs else None
-        if path is None:
+        if (path := self.path(name)) is None:
             raise UserError(f"{name} is missing. Give a file name.")
         return path
+
+    def keep_as_files(self, folder: Path) -> list[Path]:
+        """QGIS throws scratch layers away when a run fails, so put those in the folder. Returns all files."""
+        for output in self._outputs.values():
+            if output.destination.is_scratch:
+                output.destination = Destination(folder / f"incomplete_{output.name.lower()}.gpkg")
+                _make_draft_folder(output)
+        return list(dict.fromkeys(filter(None, map(self.path, self._outputs))))
 
     def protect(self, inputs: Sequence[FileInUse]) -> None:
         """Refuse, before any work, an output that would replace an input or another output."""
@@ -97,14 +107,7 @@ class Outputs:
         """Makes a draft folder beside each output, which also shows early that it can be written."""
         try:
             for output in self._outputs.values():
-                if path := output.destination.path:
-                    try:
-                        path.parent.mkdir(parents=True, exist_ok=True)
-                        output.folder = Path(tempfile.mkdtemp(prefix=".archaeo-draft-", dir=path.parent))
-                    except OSError as error:
-                        raise UserError(
-                            f"Cannot write into {path.parent}: {error.strerror}. Choose another folder."
-                        ) from error
+                _make_draft_folder(output)
             yield
         finally:
             for output in self._outputs.values():
@@ -204,6 +207,17 @@ class Outputs:
 
     def _input_layers(self, path: Path) -> set[str]:
         return {file.layer for file in self._inputs if _same_file(file.path, path)}
+
+
+def _make_draft_folder(output: _Output) -> None:
+    if path := output.destination.path:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            output.folder = Path(tempfile.mkdtemp(prefix=".archaeo-draft-", dir=path.parent))
+        except OSError as error:
+            raise UserError(
+                f"Cannot write into {path.parent}: {error.strerror}. Choose another folder."
+            ) from error
 
 
 def _same_file(first: Path, second: Path) -> bool:

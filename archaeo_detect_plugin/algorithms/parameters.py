@@ -1,6 +1,7 @@
 """Declaring parameters, and reading them as plain values."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsProcessingParameterNumber,
     QgsProviderRegistry,
     QgsRasterLayer,
+    QgsRectangle,
     QgsVariantUtils,
 )
 
@@ -207,6 +209,17 @@ class Values:
         if extent.isEmpty() or not extent.isFinite():
             raise UserError("The area is empty. Give it as xmin,xmax,ymin,ymax [CRS], or leave it out.")
         return extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum()
+
+    def area_with_crs(self, name: str) -> tuple[Bounds | None, str]:
+        """For inputs whose CRS is not yet known. Four bare numbers have none, not the project's."""
+        value = self.parameters.get(name)
+        bare = type(value) is QgsRectangle or (
+            isinstance(value, str) and re.fullmatch(r"[-+\d.,eE\s]*", value)
+        )
+        crs = QgsCoordinateReferenceSystem()
+        if self.is_set(name) and not bare:
+            crs = self.algorithm.parameterAsExtentCrs(self.parameters, name, self.context)
+        return self.area(name, crs), crs_text(crs)
 
     def raster(self, layer: QgsRasterLayer) -> RasterInput:
         """A layer that GDAL reads, with the CRS and nodata that the user has set on it."""

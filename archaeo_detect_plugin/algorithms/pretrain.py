@@ -32,7 +32,8 @@ class Pretrain(TrainingAlgorithm):
             "The network learns to rebuild patches of the rasters. The result finds nothing by itself: give "
             "it to “Train a model” as the model to fine-tune, with your labels.\n"
             "For barrows, kilns and craters in a terrain model you do not need this. “Train a model” starts "
-            "from the bundled model, which is a better start. In our tests on terrain, short pretraining did not beat random weights."
+            "from the bundled model, which is a better start. In our tests on terrain, short pretraining "
+            "did not beat random weights."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:

@@ -14,6 +14,7 @@ from .evaluate import Evaluate
 from .install_engine import InstallEngine
 from .pretrain import Pretrain
 from .relief import Relief
+from .survey import Survey
 from .train import Train
 from .train_spectral import TrainSpectral
 
@@ -49,6 +50,7 @@ class Provider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for algorithm in (
             Detect,
+            Survey,
             Train,
             Pretrain,
             Evaluate,

@@ -1,14 +1,43 @@
 """Writing result files, and putting them in place."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from qgis.core import Qgis, QgsCoordinateReferenceSystem, QgsFields, QgsProcessingContext, QgsVectorFileWriter
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsField,
+    QgsFields,
+    QgsGeometry,
+    QgsProcessingContext,
+    QgsVectorFileWriter,
+)
+from qgis.PyQt.QtCore import QMetaType
 
 # Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
 _STALE_AFTER = (".aux.xml", ".ovr", ".msk")
 _STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
+
+
+def fields_of(kinds: Mapping[str, type]) -> QgsFields:
+    types = {str: QMetaType.Type.QString, float: QMetaType.Type.Double, int: QMetaType.Type.Int}
+    fields = QgsFields()
+    for name, kind in kinds.items():
+        fields.append(QgsField(name, types[kind]))
+    return fields
+
+
+def new_feature(fields: QgsFields, wkb: bytes | None, attributes: list[Any]) -> QgsFeature:
+    feature = QgsFeature(fields)
+    if wkb:
+        geometry = QgsGeometry()
+        geometry.fromWkb(wkb)
+        feature.setGeometry(geometry)
+    feature.setAttributes(attributes)
+    return feature
 
 
 def layer_writer(

@@ -23,6 +23,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ..core.card import SiteClass
+from ..geo.coverage import STATUSES
 
 
 def result_layer(context: QgsProcessingContext, source: str | None) -> QgsMapLayer | None:
@@ -44,6 +45,19 @@ def style_by_category(
         if others:
             categories.append(QgsRendererCategory("", _symbol("#ffffff", points), "other"))
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+
+
+def style_coverage(layer: QgsMapLayer | None) -> None:
+    """Without outlines, which would show the blocks. Searched ground stays nearly clear."""
+    if isinstance(layer, QgsVectorLayer):
+        colours = "60,180,75,25", "31,120,255,130", "120,120,120,150", "230,25,75,170"
+        categories = [
+            QgsRendererCategory(
+                status, QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"}), status
+            )
+            for status, colour in zip(STATUSES, colours, strict=True)
+        ]
+        layer.setRenderer(QgsCategorizedSymbolRenderer("status", categories))
 
 
 def _symbol(colour: str, point: bool) -> QgsSymbol:

@@ -9,6 +9,11 @@ def blank_cells(colours: np.ndarray, side: int) -> np.ndarray:
         return np.zeros(colours.shape, bool)
     corner = colours[:-1, :-1]
     varied = (corner != colours[1:, :-1]) | (corner != colours[:-1, 1:]) | (corner != colours[1:, 1:])
+    return covered_by_squares(varied, side)
+
+
+def covered_by_squares(varied: np.ndarray, side: int) -> np.ndarray:
+    """The cells in some square with no variation. `varied` has one value for each 2 × 2 cells."""
     plain_squares = _square_sums(varied, side - 1) == 0
     return _square_sums(np.pad(plain_squares, side - 1), side) > 0
 

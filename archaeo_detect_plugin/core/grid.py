@@ -1,7 +1,7 @@
 """Windows of cells, and the north-up grid that ties them to the map."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,15 @@ class Window:
             math.ceil(right - _ROUNDING),
         )
 
+    @classmethod
+    def spanning(cls, windows: Iterable["Window"]) -> "Window":
+        """The least window that holds them all."""
+        edges = [(window.top, window.left, window.bottom, window.right) for window in windows] or [
+            (0, 0, 0, 0)
+        ]
+        tops, lefts, bottoms, rights = zip(*edges, strict=True)
+        return cls(min(tops), min(lefts), max(bottoms), max(rights))
+
     @property
     def height(self) -> int:
         return max(0, self.bottom - self.top)
@@ -56,6 +65,15 @@ class Window:
 
     def grown(self, cells: int) -> "Window":
         return Window(self.top - cells, self.left - cells, self.bottom + cells, self.right + cells)
+
+    def snapped(self, side: int) -> "Window":
+        """Grown to the nearest multiples of `side`."""
+        return Window(
+            self.top // side * side,
+            self.left // side * side,
+            -(-self.bottom // side) * side,
+            -(-self.right // side) * side,
+        )
 
     def shifted(self, down: int, right: int) -> "Window":
         return Window(self.top + down, self.left + right, self.bottom + down, self.right + right)
@@ -95,6 +113,13 @@ class Grid:
     def window(self) -> Window:
         return Window(0, 0, self.rows, self.columns)
 
+    @property
+    def on_map(self) -> tuple[int, int]:
+        """The row and column of the first cell, counted from the map's origin."""
+        return math.floor(-self.north / self.cell_height + 1e-3), math.floor(
+            self.west / self.cell_width + 1e-3
+        )
+
     def position(self, row: float, column: float) -> tuple[float, float]:
         return self.west + column * self.cell_width, self.north - row * self.cell_height
 
@@ -113,6 +138,12 @@ class Grid:
             (self.north - south) / self.cell_height,
             (east - self.west) / self.cell_width,
         )
+
+
+def bounding_window(cells: np.ndarray) -> Window:
+    """The least window that holds every cell that is set."""
+    rows, columns = np.flatnonzero(cells.any(1)).tolist(), np.flatnonzero(cells.any(0)).tolist()
+    return Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1) if rows else Window(0, 0, 0, 0)
 
 
 def occupied_windows(cells: np.ndarray) -> Iterator[Window]:

@@ -1,5 +1,7 @@
 """The user's known sites, as plain values."""
 
+import base64
+import hashlib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -39,6 +41,13 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
     return {
         key: min(found) if len(found) == 1 else min(found).lower() for key, found in sorted(variants.items())
     }
+
+
+def place_id(*place: int) -> str:
+    """A short name that is the same for the same place. It starts with a letter, for spreadsheets."""
+    digest = hashlib.sha256(repr(place).encode()).digest()
+    text = base64.b32encode(bytes([digest[0] & 0x7F]) + digest[1:]).decode()
+    return f"{text[:5]}-{text[5:10]}"
 
 
 def listed(labels: Sequence[str]) -> str:

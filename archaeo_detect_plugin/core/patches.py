@@ -4,10 +4,8 @@ Patches sit on one lattice for the whole raster, so the way in which it is cut i
 changes a result.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import astuple, dataclass
 
 from .grid import Grid, Window
 
@@ -33,20 +31,20 @@ class Block:
 
 @dataclass(frozen=True)
 class Lattice:
-    """Overlapping square patches over a raster of this extent."""
+    """Overlapping square patches over this extent. Blocks are counted from the cell `origin`."""
 
     size: int
     extent: Window
+    origin: tuple[int, int] = (0, 0)
 
     @classmethod
-    def on_map(cls, size: int, grid: Grid) -> "Lattice":
+    def on_map(cls, size: int, grid: Grid, window: Window | None = None) -> "Lattice":
         """Tied to the map's origin, so that the same ground gets the same patches however its file is cut."""
-        stride = cls(size, grid.window).stride
-        row, column = (
-            math.floor(cells + 1e-3)
-            for cells in (-grid.north / grid.cell_height, grid.west / grid.cell_width)
-        )
-        return cls(size, Window(-(row % stride), -(column % stride), grid.rows, grid.columns))
+        stride, (row, column) = size - _OVERLAP, grid.on_map
+        # Or the cells on the edge would lack a patch that they get in a larger file.
+        top, left, bottom, right = astuple((window or grid.window).grown(_OVERLAP))
+        extent = Window(top - (top + row) % stride, left - (left + column) % stride, bottom, right)
+        return cls(size, extent, (-row, -column))
 
     @property
     def overlap(self) -> int:
@@ -78,19 +76,29 @@ class Lattice:
 
     def blocks(self, search: Window, planes: int = 1) -> Iterator[Block]:
         """Blocks row by row. They shrink with `planes`, the count of bands and classes."""
+        return (self.block(core.clipped(search)) for core in self.cores(search, planes))
+
+    def cores(self, window: Window, planes: int) -> Iterator[Window]:
+        """The whole cores that touch a window. Their edges run through patch centres."""
+        side = self.core_side(planes)
+        row, column = (cells + self.stride // 2 for cells in self.origin)
+        for top in range(window.top - (window.top - row) % side, window.bottom, side):
+            for left in range(window.left - (window.left - column) % side, window.right, side):
+                yield Window(top, left, top + side, left + side)
+
+    def core_side(self, planes: int) -> int:
         side = (_BLOCK_CELLS * min(1, _BLOCK_PLANES / planes)) ** 0.5
-        step = max(1, int(side // self.stride)) * self.stride
-        for top, bottom in pairwise(self._cuts(search.top, search.bottom, self.extent.top, step)):
-            for left, right in pairwise(self._cuts(search.left, search.right, self.extent.left, step)):
-                yield self.block(Window(top, left, bottom, right))
+        return max(1, int(side // self.stride)) * self.stride
+
+    @property
+    def reach(self) -> int:
+        """How far beyond its whole core a block reads."""
+        core = Window(0, 0, self.stride, self.stride).shifted(*[self.stride // 2] * 2)
+        around = Lattice(self.size, core.shifted(*[-self.stride // 2] * 2).grown(4 * self.stride))
+        return core.top - around.block(core).source.top
 
     def _span(self, start: int, stop: int, least: int, most: int) -> tuple[int, int]:
         origin = least - self.overlap // 2
         first = max(0, (start - origin - self.size) // self.stride + 1)
         last = min((stop - 1 - origin) // self.stride, (most - 1 - least) // self.stride)
         return origin + first * self.stride, origin + last * self.stride + self.size
-
-    def _cuts(self, start: int, stop: int, least: int, step: int) -> list[int]:
-        """Cuts run through patch centres, and leave no sliver at the end."""
-        centre = start - (start - least) % self.stride + self.stride // 2
-        return [start, *range(centre + step, stop - self.stride // 2, step), stop]

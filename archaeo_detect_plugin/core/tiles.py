@@ -1,7 +1,6 @@
 """Training ground on disk, so that training's memory does not grow with the rasters."""
 
 from collections.abc import Collection
-from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,5 +77,4 @@ def tiles_touching(scene: int, window: Window, side: int) -> list[Tile]:
 
 
 def span(tiles: Collection[Tile]) -> Window:
-    tops, lefts, bottoms, rights = zip(*(astuple(tile.window) for tile in tiles), strict=True)
-    return Window(min(tops), min(lefts), max(bottoms), max(rights))
+    return Window.spanning(tile.window for tile in tiles)

@@ -33,7 +33,11 @@ class Detector:
         """The network runs now. The rest can run beside the next block's."""
         block = Block(**{name: Window(**edges) for name, edges in request.fields["block"].items()})
         values = request.arrays["values"]
+        if alone := request.fields.get("alone"):
+            self._predictor.forget()
         probabilities = self._predictor.probabilities(values, block)
+        if alone:
+            self._predictor.forget()
         in_view = values[0][block.view.within(block.source)]
         return partial(_outline, self._card, probabilities, in_view, block, request.fields)
 

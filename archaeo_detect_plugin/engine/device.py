@@ -40,6 +40,13 @@ def cuda_generation(device: torch.device) -> int:
     return torch.cuda.get_device_capability(device)[0] if device.type == "cuda" else 0
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Where it is emulated, it is several times slower than float32."""
+    if device.type == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return cuda_generation(device) >= 8
+
+
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:
     """From pinned memory, a copy to an NVIDIA card does not hold up the caller."""
     tensor = torch.from_numpy(array)

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from ..core.card import ModelCard
-from ..core.grid import Window
-from ..core.patches import CONTEXT, Block, Lattice
+from ..core.grid import Window, bounding_window
+from ..core.patches import CONTEXT, TREND_CELLS, Block, Lattice
 from .batches import Batches
 from .channels import channel_count, input_channels
 from .device import on_device, on_host
-from .second_look import blend_in, from_four_sides, looks
+from .second_look import Look, blend_in, from_four_sides, looks
 from .workers import spread
 
 _STRIP_ROWS = 496
@@ -20,15 +20,24 @@ _MOST_SHARED_BYTES = 64 * 2**20
 
 
 class Predictor:
-    """With `in_rows`, blocks come row by row from one raster, and share the patches on their edges."""
+    """With `in_rows`, blocks come row by row from one raster, and share the patches on their edges.
+
+    A shared patch is the same to the last bit as one that is computed afresh.
+    """
 
     def __init__(
         self, network: nn.Module, card: ModelCard, device: torch.device, in_rows: bool = False
     ) -> None:
         self._card, self._device = card, device
         self._batches = Batches(network, card, device)
+        nothing = torch.full((1, card.input.bands, TREND_CELLS, TREND_CELLS), torch.nan, device=device)
+        self._nodata = input_channels(nothing, card)[0, :, 0, 0]
         self._shared: dict[Window, Tensor] = {}
         self._most_shared = in_rows * _MOST_SHARED_BYTES // (4 * len(card.classes) * card.patch_size**2)
+
+    def forget(self) -> None:
+        """The next block's values may differ from those that were seen around it."""
+        self._shared = {}
 
     @torch.inference_mode()
     def probabilities(self, values: np.ndarray, block: Block) -> np.ndarray:
@@ -53,12 +62,12 @@ class Predictor:
         context = CONTEXT if card.input.is_terrain else card.input.window // 2
 
         def derive(strip: Window) -> None:
-            part = source[(None, slice(None), *strip.grown(context).within(whole.grown(CONTEXT)))]
-            if valid[strip.within(whole)].any():
-                derived = input_channels(part, card, margin=context)
-            else:
-                derived = input_channels(part[..., :8, :8] * torch.nan, card)[..., :1, :1]
-            channels[strip.within(whole)] = derived[0].permute(1, 2, 0)
+            part = _around_data(valid, strip)
+            if part != strip:
+                channels[strip.within(whole)] = self._nodata
+            if part.cells:
+                cells = source[(None, slice(None), *part.grown(context).within(whole.grown(CONTEXT)))]
+                channels[part.within(whole)] = input_channels(cells, card, margin=context)[0].permute(1, 2, 0)
 
         rows = _STRIP_ROWS if self._device.type == "cpu" else whole.height
         list(spread(derive, whole.split(rows, whole.width), self._device))
@@ -74,7 +83,9 @@ class Predictor:
             if valid[place.within(area)].any()
         ]
         known = {place: self._shared.pop(place) for place in places if place in self._shared}
-        self._shared = {place: patch for place, patch in self._shared.items() if place.bottom > area.top}
+        self._shared = {
+            place: patch for place, patch in self._shared.items() if area.top < place.bottom <= area.bottom
+        }
         fresh = self._batches.predict_all(
             [channels[place.within(area)] for place in places if place not in known]
         )
@@ -116,9 +127,19 @@ class Predictor:
         whole = Window(0, 0, *valid.shape)
         core = block.core.shifted(-block.patches.top, -block.patches.left)
         planned = list(looks(on_host(sum(compact[1:], compact[0])), core, self._card.patch_size))
-        patches = (channels[look.seen.within(whole)] for look in planned)
-        seen_again = spread(
-            lambda patch: from_four_sides(patch, self._batches.predict), patches, self._device
-        )
-        for look, again in zip(planned, seen_again, strict=True):
-            blend_in(total, look, again * on_device(valid[look.seen.within(whole)], self._device))
+
+        def look_at(look: Look) -> Tensor:
+            patch, inside = self._nodata.repeat(*look.seen.shape, 1), look.seen.clipped(whole)
+            patch[inside.within(look.seen)] = channels[inside.within(whole)]
+            return from_four_sides(patch, self._batches.predict)[(..., *look.replaced.within(look.seen))]
+
+        for look, again in zip(planned, spread(look_at, planned, self._device), strict=True):
+            blend_in(total, look, again * on_device(valid[look.replaced.within(whole)], self._device))
+
+
+def _around_data(valid: np.ndarray, strip: Window) -> Window:
+    """The part of a strip that holds its valid cells and their neighbours, in whole squares of the trend."""
+    around = bounding_window(valid[max(0, strip.top - 1) : strip.bottom + 1])
+    if not around.cells:
+        return around
+    return around.shifted(max(0, strip.top - 1), 0).grown(1).snapped(TREND_CELLS).clipped(strip)

@@ -1,6 +1,8 @@
 """Relief from heights. Tensors are (N, 1, H, W) in metres, with NaN for nodata.
 
 Nothing here depends on altitude, and a tilted plane has no relief right up to nodata and edges.
+A cell's value is the same to the last bit in any window that holds its context, with or without gaps
+elsewhere. Blocks share patches, so a survey that is resumed or spread over machines depends on that.
 """
 
 import math
@@ -25,24 +27,29 @@ def local_relief(heights: Tensor) -> Tensor:
     The trend is a plane fitted around each place with Gaussian weights. A weighted mean would do
     on open ground, but beside nodata it turns every slope into a false bank or ditch.
     """
-    # float32 sums lose millimetres at mountain altitudes, so work from a nearby datum.
-    heights = heights - heights[..., ::7, ::7].nanmean((2, 3), keepdim=True).nan_to_num().round()
-    return heights.sub_(_enlarged(_fitted_planes(heights), TREND_CELLS))
+    return heights - _enlarged(_fitted_planes(heights).float().to(heights.device), TREND_CELLS)
 
 
 def _square_sums(heights: Tensor) -> Tensor:
-    """For each square: its valid cells, the sums of their x and y from its centre, and of their heights."""
-    side = TREND_CELLS
-    if not has_gaps(heights):
-        total = _summed(heights, side)
+    """For each square: its valid cells, the sums of their x and y from its centre, and of their heights.
+
+    In float64, since float32 loses centimetres in a fit at mountain altitudes.
+    """
+    side, gaps = TREND_CELLS, has_gaps(heights)
+    total = _summed_across(_precise(_summed_down(heights.nan_to_num() if gaps else heights, side)), side)
+    if not gaps:
         return torch.cat([torch.full_like(total, side**2), *[torch.zeros_like(total)] * 2, total], 1)
     weight = heights.isnan().logical_not_().to(heights.dtype)
     offsets = (torch.arange(side, device=heights.device) + 0.5) / side - 0.5
     by_column = weight.unflatten(2, (-1, side)).sum(3).unflatten(3, (-1, side))
     by_row = weight.unflatten(3, (-1, side)).sum(4).unflatten(2, (-1, side)).transpose(3, 4)
-    return torch.cat(
-        [by_column.sum(4), by_column @ offsets, by_row @ offsets, _summed(heights.nan_to_num(), side)], 1
-    )
+    counts = torch.cat([by_column.sum(4), by_column @ offsets, by_row @ offsets], 1)
+    return torch.cat([_precise(counts), total], 1)
+
+
+def _precise(values: Tensor) -> Tensor:
+    """Apple's GPUs have no float64."""
+    return (values.cpu() if values.device.type == "mps" else values).double()
 
 
 def _fitted_planes(heights: Tensor) -> Tensor:
@@ -51,7 +58,7 @@ def _fitted_planes(heights: Tensor) -> Tensor:
     x, y = wx / w.clamp(min=1), wy / w.clamp(min=1)
 
     # Each square counts as one point at the centroid of its valid cells. Moments are taken about
-    # the square being fitted, which keeps them small enough for float32.
+    # the square being fitted.
     def moment(values: Tensor, x_power: int = 0, y_power: int = 0) -> Tensor:
         return _gaussian(values, _TREND_SIGMA, x_power, y_power)
 
@@ -77,20 +84,32 @@ def high_pass(relief: Tensor, sigma: float) -> Tensor:
         total, weight = (_gaussian(_summed(part, 2), sigma / 2) for part in parts)
     else:
         total = _gaussian(_summed(relief, 2), sigma / 2)
-        rows, columns = (_gaussian(relief.new_ones(1, side), sigma / 2) for side in total.shape[2:])
-        weight = 4 * rows.T * columns
+        weight = _full_weight(total, sigma / 2)
     mean = functional.pad(total.div_(weight.clamp_(min=1e-6)), (1, 1, 1, 1), "replicate")
     return _enlarged(mean, 2).neg_().add_(relief)
 
 
+def _full_weight(like: Tensor, sigma: float) -> Tensor:
+    """The Gaussian sum of squares that are all valid. It varies only near the edges."""
+    reach, (rows, columns) = _reach(sigma), like.shape[2:]
+    few = _gaussian(like.new_full((min(rows, 2 * reach + 1), columns), 4), sigma)
+    if rows == len(few):
+        return few
+    return torch.cat([few[:reach], few[reach].expand(rows - 2 * reach, -1), few[reach + 1 :]])
+
+
 def gradient(heights: Tensor) -> tuple[Tensor, Tensor]:
     """The rise over one cell, eastwards and southwards: by central differences, one-sided beside nodata."""
+    east, south = _rise(heights, -1), _rise(heights, -2)
     if not has_gaps(heights):
-        return _rise(heights, -1), _rise(heights, -2)
+        return east, south
     padded = functional.pad(heights, (1, 1, 1, 1), value=math.nan)
-    east, south = padded[..., 1:-1, :].diff(dim=-1), padded[..., 1:-1].diff(dim=-2)
-    return _mean_of_valid(east[..., 1:], east[..., :-1]), _mean_of_valid(
-        south[..., 1:, :], south[..., :-1, :]
+    across, down = (
+        steps.nan_to_num_() for steps in (padded[..., 1:-1, :].diff(dim=-1), padded[..., 1:-1].diff(dim=-2))
+    )
+    return (
+        torch.where(east.isnan(), across[..., 1:] + across[..., :-1], east),
+        torch.where(south.isnan(), down[..., 1:, :] + down[..., :-1, :], south),
     )
 
 
@@ -111,8 +130,15 @@ def _rise(heights: Tensor, axis: int) -> Tensor:
 
 def _summed(values: Tensor, side: int) -> Tensor:
     """Over squares. torch's pooling is several times slower on a single channel, as is its interpolation."""
-    rows = sum((values[..., row::side, :] for row in range(1, side)), values[..., ::side, :])
-    return sum((rows[..., column::side] for column in range(1, side)), rows[..., ::side])
+    return _summed_across(_summed_down(values, side), side)
+
+
+def _summed_down(values: Tensor, side: int) -> Tensor:
+    return sum((values[..., row::side, :] for row in range(1, side)), values[..., ::side, :])
+
+
+def _summed_across(values: Tensor, side: int) -> Tensor:
+    return sum((values[..., column::side] for column in range(1, side)), values[..., ::side])
 
 
 def _enlarged(values: Tensor, factor: int) -> Tensor:
@@ -127,14 +153,13 @@ def _enlarged(values: Tensor, factor: int) -> Tensor:
     return rows.flatten(-3, -2)[..., crop, :]
 
 
-def _mean_of_valid(first: Tensor, second: Tensor) -> Tensor:
-    mean = (first + second).mul_(0.5)
-    return torch.where(mean.isnan(), first.nan_to_num() + second.nan_to_num(), mean)
+def _reach(sigma: float) -> int:
+    return math.ceil(2.5 * sigma)
 
 
 def _gaussian(values: Tensor, sigma: float, x_power: int = 0, y_power: int = 0) -> Tensor:
     """Gaussian-weighted sums, with each weight times the offset along x and y to these powers."""
-    reach = math.ceil(2.5 * sigma)
+    reach = _reach(sigma)
     rows, columns = values.shape[-2:]
     taps = [(offset, math.exp(-0.5 * (offset / sigma) ** 2)) for offset in range(-reach, reach + 1)]
     # Shifted sums: torch's convolutions are several times slower on a single channel.

@@ -30,13 +30,12 @@ def looks(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Look]
     """`strength` is each cell's probability of being in a compact class. Only those near `core` matter."""
     whole = Window(0, 0, *strength.shape)
     for (rows, columns), _ in components(strength >= 0.5):
-        replaced = Window(rows.start, columns.start, rows.stop, columns.stop).grown(_MARGIN).clipped(whole)
-        side = min(patch_size, _SMALL_SIDE if max(replaced.shape) <= 0.7 * _SMALL_SIDE else patch_size)
-        matters = replaced.clipped(core.grown(_MARGIN)).cells
-        if matters and max(replaced.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
-            top = min(max(0, (replaced.top + replaced.bottom - side) // 2), whole.bottom - side)
-            left = min(max(0, (replaced.left + replaced.right - side) // 2), whole.right - side)
-            yield Look(Window(top, left, top + side, left + side), replaced)
+        around = Window(rows.start, columns.start, rows.stop, columns.stop).grown(_MARGIN)
+        side = min(patch_size, _SMALL_SIDE if max(around.shape) <= 0.7 * _SMALL_SIDE else patch_size)
+        matters = around.clipped(core.grown(_MARGIN)).cells
+        if matters and max(around.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
+            top, left = (around.top + around.bottom - side) // 2, (around.left + around.right - side) // 2
+            yield Look(Window(top, left, top + side, left + side), around.clipped(whole))
 
 
 def from_four_sides(patch: Tensor, predict: Callable[[list[Tensor]], Tensor]) -> Tensor:
@@ -52,10 +51,10 @@ def from_four_sides(patch: Tensor, predict: Callable[[list[Tensor]], Tensor]) ->
 
 
 def blend_in(probabilities: Tensor, look: Look, again: Tensor) -> None:
-    """In place, fading out across the margin."""
+    """In place, fading out across the margin. `again` covers `look.replaced`."""
     down, across = (_fade(length, probabilities.device) for length in look.replaced.shape)
     part = look.replaced.within(Window(0, 0, *probabilities.shape[1:]))
-    probabilities[(..., *part)].lerp_(again[(..., *look.replaced.within(look.seen))], down[:, None] * across)
+    probabilities[(..., *part)].lerp_(again, down[:, None] * across)
 
 
 def _fade(length: int, device: torch.device) -> Tensor:

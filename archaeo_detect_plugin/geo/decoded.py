@@ -3,15 +3,17 @@
 import tempfile
 import weakref
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..core.grid import Window
+from .source import RasterInput, Source
 
 _CHUNK_VALUES = 2**18
 _STRIP_VALUES = 2**22
+_TILE_VALUES = 2**24
 _MOST_BYTES = 2**31
 # Windows in one row of blocks may reach a little above one another.
 _ROWS_KEPT_ABOVE = 16
@@ -24,10 +26,16 @@ class DecodedCells:
     """
 
     def __init__(
-        self, decode: Callable[[Window], np.ndarray], extent: Window, bands: int, block: tuple[int, int]
+        self,
+        decode: Callable[[Window], np.ndarray],
+        extent: Window,
+        bands: int,
+        block: tuple[int, int],
+        keep_all: bool = False,
     ) -> None:
         """`block` is the rows and columns that the file stores together."""
         self._decode, self._extent, self._bands = decode, extent, bands
+        self._kept_above = extent.height if keep_all else _ROWS_KEPT_ABOVE
         self._in_strips = block[1] >= extent.width
         if self._in_strips:
             rows = max(1, min(256, _STRIP_VALUES // (bands * extent.width)))
@@ -51,16 +59,18 @@ class DecodedCells:
             del self._file
             self._slots, self._free = {}, []
 
-    def read(self, window: Window, into: np.ndarray) -> None:
+    def read(self, window: Window, into: np.ndarray | None = None) -> np.ndarray:
         """`window` lies inside the raster."""
+        into = np.empty((self._bands, *window.shape), np.float32) if into is None else into
         rows, columns = self._shape
-        for key in [key for key in self._slots if key[0] + rows + _ROWS_KEPT_ABOVE <= window.top]:
+        for key in [key for key in self._slots if key[0] + rows + self._kept_above <= window.top]:
             self._free.append(self._slots.pop(key))
         for top in range(window.top // rows * rows, window.bottom, rows):
             for left in range(window.left // columns * columns, window.right, columns):
                 chunk = Window(top, left, top + rows, left + columns).clipped(self._extent)
                 part = chunk.clipped(window)
                 into[(..., *part.within(window))] = self._chunk(chunk)[(..., *part.within(chunk))]
+        return into
 
     def _chunk(self, chunk: Window) -> np.ndarray:
         if (slot := self._slots.get((chunk.top, chunk.left))) is not None:
@@ -86,6 +96,21 @@ class DecodedCells:
         if self._file.write(data) != len(data):
             raise OSError("the folder for temporary files is full")
         self._slots[key] = slot
+
+
+class CachedSource(Source):
+    """For a tile, whose sample would otherwise be decoded twice. Windows must lie inside it."""
+
+    def __init__(self, raster: RasterInput) -> None:
+        super().__init__(raster)
+        columns, rows = self.bands[0].GetBlockSize()
+        small = self.window.cells * self.band_count <= _TILE_VALUES
+        # Weakly, so that its files close as soon as it is dropped.
+        decode = partial(Source.read, weakref.proxy(self))
+        self._cells = DecodedCells(decode, self.window, self.band_count, (rows, columns), keep_all=small)
+
+    def read(self, window: Window) -> np.ndarray:
+        return self._cells.read(window)
 
 
 def _whole_blocks(block: int, about: int) -> int:

@@ -3,8 +3,9 @@
 import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from osgeo import ogr
@@ -18,6 +19,7 @@ class Detection(NamedTuple):
     confidence: float
     area_m2: float
     relief_m: float | None
+    id: str
 
     @property
     def diameter_m(self) -> float:
@@ -32,7 +34,7 @@ class DetectionStore:
         self._database = sqlite3.connect(path)
         self._database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            "CREATE TABLE found (west, east, south, north, wkb, class_index, confidence, area, relief);"
+            "CREATE TABLE found (west, east, south, north, wkb, class_index, confidence, area, relief, id);"
             "CREATE INDEX by_north ON found (north, south, west, east);"
         )
 
@@ -40,7 +42,13 @@ class DetectionStore:
         self._database.close()
 
     def add(
-        self, polygon: ogr.Geometry, class_index: int, confidence: float, area_m2: float, relief_m: float
+        self,
+        polygon: ogr.Geometry,
+        class_index: int,
+        confidence: float,
+        area_m2: float,
+        relief_m: float,
+        id: str,
     ) -> None:
         """SQLite stores a relief of NaN as NULL."""
         row = (
@@ -50,16 +58,17 @@ class DetectionStore:
             confidence,
             area_m2,
             relief_m,
+            id,
         )
-        self._database.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._database.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def counts(self) -> dict[int, int]:
         return dict(self._database.execute("SELECT class_index, COUNT(*) FROM found GROUP BY class_index"))
 
     def best_first(self) -> Iterator[Detection]:
         query = (
-            "SELECT wkb, class_index, confidence, area, relief FROM found ORDER BY confidence DESC, north "
-            "DESC, west"
+            "SELECT wkb, class_index, confidence, area, relief, id FROM found "
+            "ORDER BY confidence DESC, north DESC, west, id"
         )
         with closing(self._database.execute(query)) as rows:
             yield from map(Detection._make, rows)
@@ -72,3 +81,12 @@ class DetectionStore:
         return [
             (ogr.CreateGeometryFromWkb(wkb), index) for wkb, index in self._database.execute(query, bounds)
         ]
+
+
+@contextmanager
+def scratch_store() -> Iterator[DetectionStore]:
+    with (
+        TemporaryDirectory(prefix="archaeo-") as folder,
+        closing(DetectionStore(Path(folder, "found.sqlite"))) as store,
+    ):
+        yield store

@@ -65,6 +65,14 @@ def looks_like_picture(source: Source) -> bool:
     return bool(openness or ((rough or even) and (steep or shares_of_light)))
 
 
+def holds_only_fill(source: Source) -> bool:
+    """Whether every cell has one value such as 0. Beside real ground, that would be a cliff."""
+    value = source.sample.flat[0]
+    if value not in np.array(_sentinels(source), np.float32) or (source.sample != value).any():
+        return False
+    return all((source.read(part) == value).all() for part in source.window.split(1024, 2048))
+
+
 def doubt_about_heights(source: Source) -> str:
     """What else the raster may be, where flat land near sea level would look the same."""
     ground = _ground(source)

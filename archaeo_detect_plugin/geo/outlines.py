@@ -44,6 +44,13 @@ def on_map(outline: ogr.Geometry, grid: Grid) -> ogr.Geometry:
     return _polygon([points[start:stop] for start, stop in pairwise([0, *accumulate(map(len, rings))])])
 
 
+def first_corner(outline: ogr.Geometry) -> tuple[int, int]:
+    """The row and column of its first cell, which no other object has."""
+    ring = _rings(outline)[0]
+    top = ring[:, 1].min()
+    return int(top), int(ring[ring[:, 1] == top, 0].min())
+
+
 def joined(outlines: Sequence[ogr.Geometry]) -> ogr.Geometry:
     """The union of pieces from different blocks that make one object.
 

@@ -1,19 +1,13 @@
 """Reading any raster onto a model's grid, one window at a time."""
 
-import math
-
 import numpy as np
-from osgeo import gdal, gdal_array
 
 from ..core.grid import Bounds, Grid, Window
 from ..core.progress import Progress
 from .conversion import Conversion
 from .decoded import DecodedCells
+from .resampling import Cells, grid_over, resample
 from .source import Source
-
-# Cells this close to the model's are used as they are: resampling would only blur them.
-_SAME_CELL = 0.02
-_MOST_SOURCE_VALUES = 2**23
 
 
 class GridReader:
@@ -33,21 +27,12 @@ class GridReader:
 
         columns, rows = source.bands[0].GetBlockSize()
         self._cells = DecodedCells(decode, source.window, source.band_count, (rows, columns))
-        _, width, skew_x, _, skew_y, height = source.transform
-        upright = width > 0 > height and skew_x == skew_y == 0
-        self._resampling = "cubic" if cell_size_m else "near"
-        sizes = source.cell_size_m
-        self._native = upright and (
-            not cell_size_m or all(abs(size / cell_size_m - 1) < _SAME_CELL for size in sizes)
+        self.conversion = conversion
+        self._own_values = not cell_size_m
+        self.grid, self._native = grid_over(
+            source.bounds, source.transform, source.metres_per_unit, cell_size_m
         )
-        self.cell_size_m = cell_size_m = cell_size_m or min(sizes)
-        self._shrink = cell_size_m / min(source.cell_size_m)
-        cell = (
-            (width, -height) if self._native else [cell_size_m / metres for metres in source.metres_per_unit]
-        )
-        west, south, east, north = source.bounds
-        extent = Window.around(0, 0, (north - south) / cell[1], (east - west) / cell[0])
-        self.grid = Grid(west, north, cell[0], cell[1], *extent.shape)
+        self.cell_size_m = cell_size_m or min(source.cell_size_m)
         self._origin = 0, 0
 
     def crop(self, bounds: Bounds) -> None:
@@ -68,38 +53,11 @@ class GridReader:
         if self._native and inside.cells:
             self._cells.read(inside.shifted(*self._origin), values[(..., *inside.within(window))])
             return values
-        side = max(1, int(math.sqrt(_MOST_SOURCE_VALUES / len(values)) / max(2, self._shrink)))
-        for part in inside.split(side, side):
-            values[(..., *part.within(window))] = self._warp(part)
+        shrink = self.cell_size_m / min(self.source.cell_size_m)
+        cells = Cells(self._cells.read, self.source.transform, self.source.window)
+        resample(cells, self.grid, inside, values[(..., *inside.within(window))], shrink, self._own_values)
         return values
 
     def rest(self) -> None:
         """Call it when no more will be read for a while."""
         self._cells.forget()
-
-    def _warp(self, window: Window) -> np.ndarray:
-        margin = math.ceil(2 * max(1, self._shrink)) + 2
-        native = self.source.covering(self.grid.bounds(window)).grown(margin).clipped(self.source.window)
-        cells = np.empty((self.source.band_count, *native.shape), np.float32)
-        if native.cells:
-            self._cells.read(native, cells)
-        result = np.full((len(cells), *window.shape), np.nan, np.float32)
-        gaps = np.isnan(cells)
-        if gaps.all():
-            return result
-        x, y = gdal.ApplyGeoTransform(self.source.transform, native.left, native.top)
-        _, a, b, _, d, e = self.source.transform
-        before, after = gdal_array.OpenArray(cells), gdal_array.OpenArray(result)
-        before.SetGeoTransform((x, a, b, y, d, e))
-        after.SetGeoTransform(self.grid.geotransform(window))
-        # GDAL would work the scale out from each window, and so resample each a little differently.
-        scale = 1 / max(1, self._shrink)
-        gdal.Warp(
-            after,
-            before,
-            resampleAlg=self._resampling,
-            srcNodata="nan" if gaps.any() else None,
-            warpOptions=[f"XSCALE={scale}", f"YSCALE={scale}"],
-        )
-        after.FlushCache()
-        return result

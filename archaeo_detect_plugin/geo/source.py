@@ -1,6 +1,5 @@
 """A raster file as the user has it: its place on the map, and its own cells as clean numbers."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -11,6 +10,7 @@ from osgeo import gdal, osr
 from ..core.errors import UserError
 from ..core.grid import Bounds, GeoTransform, Window
 from .ground import GroundScale
+from .resampling import bounds_of, cell_metres
 
 gdal.UseExceptions()
 
@@ -64,9 +64,8 @@ class Source:
         west, south, east, north = self.bounds
         centre = (west + east) / 2, (south + north) / 2
         self.scale = GroundScale(self.crs, centre)
-        self.metres_per_unit = along_x, along_y = self.scale.at(*centre)
-        _, a, b, _, d, e = self.transform
-        self.cell_size_m = math.hypot(a * along_x, d * along_y), math.hypot(b * along_x, e * along_y)
+        self.metres_per_unit = self.scale.at(*centre)
+        self.cell_size_m = cell_metres(self.transform, self.metres_per_unit)
         if self.crs is None and min(self.cell_size_m) < 0.001:
             raise UserError(
                 f"{self.name} has no CRS, and its coordinates look like degrees. Set the CRS on the layer."
@@ -97,15 +96,7 @@ class Source:
 
     @property
     def bounds(self) -> Bounds:
-        corners = [(column, row) for row in (0, self.window.bottom) for column in (0, self.window.right)]
-        xs, ys = zip(*(gdal.ApplyGeoTransform(self.transform, *corner) for corner in corners), strict=True)
-        return min(xs), min(ys), max(xs), max(ys)
-
-    def covering(self, bounds: Bounds) -> Window:
-        inverse = gdal.InvGeoTransform(self.transform)
-        corners = [(x, y) for x in bounds[0::2] for y in bounds[1::2]]
-        columns, rows = zip(*(gdal.ApplyGeoTransform(inverse, *corner) for corner in corners), strict=True)
-        return Window.around(min(rows), min(columns), max(rows), max(columns))
+        return bounds_of(self.transform, self.window)
 
     def read(self, window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), scaled, with NaN for nodata and beyond the edges."""

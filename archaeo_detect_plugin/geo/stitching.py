@@ -1,7 +1,9 @@
 """Joining the pieces of objects that cross from one block into the next."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from osgeo import ogr
@@ -15,91 +17,104 @@ class Piece:
     """An object or part of one. The outline is in cells."""
 
     outline: ogr.Geometry
-    cells: float
     class_index: int
     confidence: float
     relief: float
 
 
-class Stitcher:
-    """Takes blocks row by row, and keeps only the pieces that may still grow."""
+@dataclass(frozen=True)
+class BlockPieces:
+    """The edges hold a piece's number, from 1, where it runs on across that cell, and 0 elsewhere."""
 
-    def __init__(self, search: Window) -> None:
-        self._search = search
-        self._count = 0
-        self._pieces: dict[int, list[Piece]] = {}
+    core: Window
+    pieces: list[Piece]
+    top: np.ndarray
+    left: np.ndarray
+    bottom: np.ndarray
+    right: np.ndarray
+
+
+def traced(core: Window, found: Mapping[str, np.ndarray]) -> BlockPieces:
+    """From the engine's arrays for a block."""
+    if "pieces" not in found:
+        return BlockPieces(core, [], *(np.zeros(cells, np.int32) for cells in (core.width, core.height) * 2))
+    numbers, outlines = found["pieces"], dict(trace(found["pieces"], core))
+    measures = zip(*(found[name].tolist() for name in ("classes", "confidence", "relief")), strict=True)
+    return BlockPieces(
+        core,
+        [Piece(outlines[number], *rest) for number, rest in enumerate(measures, 1)],
+        numbers[0].copy(),
+        numbers[:, 0].copy(),
+        numbers[-1] * found["joins_below"],
+        numbers[:, -1] * found["joins_right"],
+    )
+
+
+def stitched(blocks: Iterable[BlockPieces]) -> Iterator[Piece]:
+    """Whole objects, from blocks that come row by row. Empty blocks may be left out.
+
+    Only the pieces that may still grow are kept.
+    """
+    growing, above = _Growing(), {}
+    for _, row in groupby(blocks, lambda block: block.core.top):
+        below, beside = {}, {}
+        for block in row:
+            core, edges = block.core, (block.top, block.left, block.bottom, block.right)
+            on_edge, offset = set(np.concatenate(edges).tolist()), growing.count
+            growing.count += len(block.pieces)
+            for number, piece in enumerate(block.pieces, 1):
+                if number in on_edge:
+                    growing.pieces[number + offset] = [piece]
+                else:
+                    yield piece
+            top, left, bottom, right = (np.where(edge, edge.astype(np.int64) + offset, 0) for edge in edges)
+            for earlier, here in ((above.get((core.top, core.left)), top), (beside.get(core.left), left)):
+                if earlier is not None:
+                    growing.join(earlier, here)
+            beside = {core.right: right}
+            if bottom.any():
+                below[core.bottom, core.left] = bottom
+        above = {corner: growing.roots(edge) for corner, edge in below.items()}
+        yield from growing.finish_all_but({root for edge in above.values() for root in edge.tolist()})
+    yield from growing.finish_all_but(set())
+
+
+class _Growing:
+    """The pieces of each unfinished object, under the number of one of them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.pieces: dict[int, list[Piece]] = {}
         self._merged_into: dict[int, int] = {}
-        # The number of the piece that runs on across each cell of an edge, or 0.
-        self._from_above = np.zeros(search.width, np.int64)
-        self._from_left = np.zeros(0, np.int64)
 
-    def add(self, core: Window, found: Mapping[str, np.ndarray]) -> Iterator[Piece]:
-        """Takes the engine's arrays for a block, and yields the objects that are now whole."""
-        columns = core.within(self._search)[1]
-        if core.left == self._search.left:
-            self._from_left = np.zeros(core.height, np.int64)
-        if "pieces" in found:
-            yield from self._add_pieces(core, found, columns)
-        else:
-            self._from_left[:] = self._from_above[columns] = 0
-        if core.right == self._search.right:
-            if core.bottom == self._search.bottom:
-                self._from_above[:] = 0
-            yield from self._finish_row()
+    def join(self, first: np.ndarray, second: np.ndarray) -> None:
+        meet = (first > 0) & (second > 0)
+        for pair in set(zip(first[meet].tolist(), second[meet].tolist(), strict=True)):
+            smaller, larger = sorted(map(self._root, pair), key=lambda root: len(self.pieces[root]))
+            if smaller != larger:
+                self.pieces[larger] += self.pieces.pop(smaller)
+                self._merged_into[smaller] = larger
 
-    def _add_pieces(self, core: Window, found: Mapping[str, np.ndarray], columns: slice) -> Iterator[Piece]:
-        pieces, offset = found["pieces"], self._count
-        self._count += len(found["classes"])
-        top, left, bottom, right = (
-            np.where(edge > 0, edge.astype(np.int64) + offset, 0)
-            for edge in (pieces[0], pieces[:, 0], pieces[-1], pieces[:, -1])
-        )
-        on_edge = set(np.concatenate([top, left, bottom, right]).tolist())
-        for number, outline in trace(pieces, core):
-            class_index, confidence, relief = (
-                found[name][number - 1].item() for name in ("classes", "confidence", "relief")
-            )
-            piece = Piece(outline, outline.GetArea(), class_index, confidence, relief)
-            if number + offset in on_edge:
-                self._pieces[number + offset] = [piece]
-            else:
-                yield piece
-        for earlier, here in ((self._from_above[columns], top), (self._from_left, left)):
-            for pair in set(zip(earlier.tolist(), here.tolist(), strict=True)):
-                if all(pair):
-                    self._merge(*pair)
-        self._from_above[columns] = bottom * found["joins_below"]
-        self._from_left = right * found["joins_right"]
+    def roots(self, edge: np.ndarray) -> np.ndarray:
+        return np.array([self._root(number) for number in edge.tolist()])
+
+    def finish_all_but(self, roots: set[int]) -> Iterator[Piece]:
+        self._merged_into.clear()
+        for root in sorted(self.pieces.keys() - roots):
+            yield _joined(self.pieces.pop(root))
 
     def _root(self, number: int) -> int:
         while number in self._merged_into:
             number = self._merged_into[number]
         return number
 
-    def _merge(self, first: int, second: int) -> None:
-        smaller, larger = sorted(
-            (self._root(first), self._root(second)), key=lambda root: len(self._pieces[root])
-        )
-        if smaller != larger:
-            self._pieces[larger] += self._pieces.pop(smaller)
-            self._merged_into[smaller] = larger
-
-    def _finish_row(self) -> Iterator[Piece]:
-        self._from_above[:] = [self._root(number) for number in self._from_above.tolist()]
-        self._merged_into.clear()
-        for root in sorted(self._pieces.keys() - set(self._from_above.tolist())):
-            yield _joined(self._pieces.pop(root))
-
 
 def _joined(pieces: list[Piece]) -> Piece:
     if len(pieces) == 1:
         return pieces[0]
-    cells = sum(piece.cells for piece in pieces)
-    largest = max(pieces, key=lambda piece: piece.cells)
-    return Piece(
-        joined([piece.outline for piece in pieces]),
-        cells,
-        largest.class_index,
-        sum(piece.confidence * piece.cells for piece in pieces) / cells,
-        largest.relief,
+    cells = [piece.outline.GetArea() for piece in pieces]
+    largest = pieces[int(np.argmax(cells))]
+    confidence = math.fsum(piece.confidence * area for piece, area in zip(pieces, cells, strict=True)) / sum(
+        cells
     )
+    return Piece(joined([piece.outline for piece in pieces]), largest.class_index, confidence, largest.relief)

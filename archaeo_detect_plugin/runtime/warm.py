@@ -1,7 +1,7 @@
 """Keeping one engine for the next job, since starting it takes longer than searching a tile."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,13 +14,15 @@ _idle: list[tuple[Engine, threading.Timer]] = []
 
 
 @contextmanager
-def warm_engine(python: Path, progress: Progress) -> Iterator[Engine]:
+def warm_engine(
+    python: Path, progress: Progress, variables: Mapping[str, str] | None = None
+) -> Iterator[Engine]:
     """The job must read every reply. An engine is kept only after a job that went well."""
     engine = _take()
     if engine is None or engine.python != python or not engine.is_running():
         if engine is not None:
             engine.stop()
-        engine = Engine(python, progress)
+        engine = Engine(python, progress, variables)
     engine.progress = progress
     try:
         yield engine

@@ -10,7 +10,7 @@ from ..geo.brightness import brightness_conversion
 from ..geo.cluster_map import scene_bands
 from ..geo.heights import doubt_about_heights, height_conversion
 from ..geo.reader import GridReader
-from ..geo.source import RasterInput, Source
+from ..geo.source import Source
 from ..geo.spectra import spectral_reader
 
 _COARSE = 2.2
@@ -19,8 +19,8 @@ _TOO_COARSE = 4.2
 _MOST_CELLS = 2 * 10**11
 
 
-def reader_for_card(raster: RasterInput, card: ModelCard, progress: Progress) -> GridReader:
-    source, recipe = Source(raster), card.input
+def reader_for_card(source: Source, card: ModelCard, progress: Progress) -> GridReader:
+    recipe = card.input
     if not recipe.is_spectral:
         return reader_for_model(source, recipe, card.cell_size_m, progress)
     if scene_bands(source).total != recipe.scene_bands:
@@ -30,7 +30,7 @@ def reader_for_card(raster: RasterInput, card: ModelCard, progress: Progress) ->
             "the same bands in the same order. If you trained on a cluster map, use the file as it was "
             "made: an export can forget its bands."
         )
-    reader = spectral_reader(raster, recipe.band_numbers, progress)
+    reader = spectral_reader(source.input, recipe.band_numbers, progress)
     pixels = np.moveaxis(reader.source.sample, 1, -1).reshape(-1, recipe.bands)
     pixels = pixels[np.isfinite(pixels[:, 0])]
     if len(pixels) and _is_on_another_scale(pixels, recipe):

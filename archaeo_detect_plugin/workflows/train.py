@@ -16,10 +16,10 @@ from ..geo.reader import GridReader
 from ..geo.source import RasterInput, Source
 from ..runtime.client import Engine
 from .classes import are_earthwork_sized, plan_classes, widest_cells, with_unnamed_ignored
-from .detect import BUNDLED_MODEL
 from .inputs import reader_for_model
 from .network_choice import TrainSettings, input_for, network_for
 from .recipe import cell_size_for
+from .search import BUNDLED_MODEL
 from .tiling import Scene
 from .training_run import Trained, run_training
 

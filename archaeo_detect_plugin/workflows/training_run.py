@@ -18,8 +18,8 @@ from ..core.messages import Message
 from ..core.progress import Progress
 from ..core.training import TrainingPlan
 from ..runtime.client import Engine
-from .detect import BUNDLED_MODEL
 from .network_choice import TrainSettings
+from .search import BUNDLED_MODEL
 from .tiling import Scene
 from .training_ground import Ground, store_ground
 

@@ -44,8 +44,8 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
 
 
 def test_objects_across_blocks_are_whole(run, colour_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("archaeo_detect_plugin.core.patches._BLOCK_CELLS", 1344**2)
-    lattice = Lattice.on_map(64, Grid(WEST, NORTH, 0.5, 0.5, 1536, 1536))
+    west, north = (1704 - 1352) / 2, -(1704 - 1336) / 2
+    lattice = Lattice.on_map(64, Grid(west, north, 0.5, 0.5, 1536, 1536))
     assert next(lattice.blocks(Window(0, 0, 1536, 1536))).core == Window(0, 0, 1336, 1352)
     picture = dark_picture(1536, 1536)
     picture[0, 1326:1346, 1342:1362] = 255

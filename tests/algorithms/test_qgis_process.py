@@ -9,7 +9,7 @@ import zipfile
 import psutil
 import pytest
 
-from archaeo_detect_plugin.workflows.detect import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
 from benchmarks import landscape
 from benchmarks.clean_profile import CleanProfile, built_zip, flags
 from tests.support import dark_picture, read_layer, wait_until
@@ -78,6 +78,7 @@ def test_without_an_engine_it_loads_and_says_what_to_do(profile, dtm, tmp_path, 
         "trainspectral",
         "compareclasses",
         "relief",
+        "survey",
         "train",
     }
     done = profile.command("run", "archaeo:detect", *flags({"INPUT": dtm, "OUTPUT": tmp_path / "o.gpkg"}))

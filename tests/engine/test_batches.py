@@ -59,9 +59,9 @@ def test_blocks_in_rows_run_each_patch_once_and_get_the_same(card, monkeypatch):
         ]
 
     alone, shared = results(False), results(True)
-    assert (len(shared), sum(sizes)) == (9, 10 * 13)
+    assert (len(shared), sum(sizes)) == (20, 10 * 13)
     for first, second in zip(alone, shared, strict=True):
-        np.testing.assert_allclose(first, second, atol=1e-4)
+        np.testing.assert_array_equal(first, second)
 
 
 @pytest.mark.skipif(choose_device("auto") == CPU, reason="there is no GPU")

@@ -133,3 +133,15 @@ def test_relief_is_measured_from_the_slope_around(height):
     heights = 300 + 0.1 * ROWS + height * np.maximum(0, 1 - ((ROWS - 60) ** 2 + (COLUMNS - 60) ** 2) / 15**2)
     measured = prominence(heights, disc(60, 60, 14).astype(int), 1, np.s_[46:74, 46:74], 0.5)
     assert measured == pytest.approx(height, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_channels_are_the_same_to_the_last_bit_in_any_window(card, seed):
+    rng = np.random.default_rng(seed)
+    heights = rng.uniform(-5, 3000) + rng.normal(0, 0.05, (400, 520)).cumsum(0).cumsum(1) / 30
+    heights[:9, 400:] = np.nan
+    top, left = 8 * rng.integers(2, 12, 2)
+    whole, part = channels(heights, card), channels(heights[top : top + 264, left : left + 328], card)
+    np.testing.assert_array_equal(
+        part[:, 64:-64, 64:-64], whole[:, top + 64 : top + 200, left + 64 : left + 264]
+    )

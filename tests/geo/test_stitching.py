@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.geo.stitching import Stitcher
+from archaeo_detect_plugin.geo.stitching import stitched, traced
 
 
 def numbered(mask):
@@ -24,9 +24,8 @@ def numbered(mask):
     return labels
 
 
-def stitched(mask, height, width):
+def blocks_of(mask, height, width):
     whole, padded = Window(0, 0, *mask.shape), np.pad(mask, (0, 1))
-    stitcher = Stitcher(whole)
     for core in whole.split(height, width):
         rows, columns = core.within(whole)
         pieces = numbered(mask[rows, columns])
@@ -41,7 +40,8 @@ def stitched(mask, height, width):
             "joins_right": padded[rows, core.right - 1] & padded[rows, core.right],
             "joins_below": padded[core.bottom - 1, columns] & padded[core.bottom, columns],
         }
-        yield from stitcher.add(core, found if count else {})
+        if count or core.left % 2:
+            yield traced(core, found if count else {})
 
 
 @given(arrays(bool, (12, 11), fill=st.nothing()), st.integers(1, 12), st.integers(1, 11))
@@ -51,6 +51,6 @@ def test_blocks_of_any_size_give_the_same_polygons(mask, height, width):
         (int((labels == number).sum()), round(np.nonzero(labels == number)[0].mean(), 6))
         for number in range(1, labels.max() + 1)
     )
-    pieces = list(stitched(mask, height, width))
+    pieces = list(stitched(blocks_of(mask, height, width)))
     assert sorted((piece.outline.GetArea(), round(piece.confidence, 6)) for piece in pieces) == expected
     assert all(piece.outline.GetGeometryName() == "POLYGON" and piece.outline.IsValid() for piece in pieces)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...core.card import ModelCard
 from ..channels import input_channels
-from ..device import cuda_generation, on_device
+from ..device import has_bfloat16, on_device
 from .hard_negatives import Place
 
 
@@ -49,8 +49,8 @@ def as_batch(patches: Sequence[Patch], card: ModelCard, device: torch.device) ->
 
 
 def outputs_of(network: nn.Module, channels: Tensor) -> Tensor:
-    """In float32. A recent NVIDIA card computes them in bfloat16, which has the range that gradients need."""
-    if cuda_generation(channels.device) < 8:
+    """In float32. A recent processor computes them in bfloat16, which has the range that gradients need."""
+    if not has_bfloat16(channels.device):
         return network(channels)
-    with torch.autocast("cuda", torch.bfloat16):
+    with torch.autocast(channels.device.type, torch.bfloat16):
         return network(channels).float()

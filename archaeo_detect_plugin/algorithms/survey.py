@@ -1,0 +1,156 @@
+"""archaeo:survey"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsProcessingContext,
+    QgsProcessingParameterCrs,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterString,
+)
+from qgis.PyQt.QtCore import QStandardPaths
+
+from ..core.errors import UserError
+from ..core.inventory import listed
+from ..core.progress import Progress
+from ..workflows.survey.plan import Region
+from ..workflows.survey.run import Surveyed, SurveySettings, survey
+from .engine_settings import engine_python
+from .outputs import Outputs
+from .parameters import Values, crs_text, device_parameter, explained, folder
+from .result_files import fields_of, new_feature
+from .search_base import SearchAlgorithm
+from .styles import result_layer, style_coverage
+
+
+class Survey(SearchAlgorithm):
+    def name(self) -> str:
+        return "survey"
+
+    def displayName(self) -> str:
+        return self.tr("Survey a folder of tiles")
+
+    def tags(self) -> list[str]:
+        return ["archaeology", "lidar", "dtm", "tiles", "mosaic", "region", "resume", "cluster", "dask"]
+
+    def shortDescription(self) -> str:
+        return self.tr("Searches all the tiles in a folder as one mosaic, and carries on after a stop.")
+
+    def shortHelpString(self) -> str:
+        return self.tr(
+            "Choose the folder that holds your tiles, give the detections a file name and press Run. The "
+            "tiles are searched as one mosaic, so a mound on a border is found whole. Subfolders and zip "
+            "files count too.\n"
+            "You can cancel at any time. Run it again with the same settings, and it carries on. After you "
+            "add or replace tiles, only their surroundings are searched again.\n"
+            "The coverage layer shows what was searched, and what was flat fill or water, had no data or "
+            "could not be read. Look at it before you take a blank for an absence of sites.\n"
+            "If a tile is damaged, the rest is searched and written, and the run ends with an error that "
+            "names the tile."
+        )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        polygons = Qgis.ProcessingSourceType.VectorPolygon
+        for parameter in (
+            explained(
+                QgsProcessingParameterFile(
+                    "FOLDER", self.tr("Folder of tiles"), Qgis.ProcessingFileParameterBehavior.Folder
+                ),
+                "Tiles may overlap, leave gaps, and differ in format, nodata, scale, cell size and CRS.",
+            ),
+            *self.search_parameters("A mound counts if its centre lies inside."),
+            explained(
+                QgsProcessingParameterCrs("CRS", self.tr("CRS of tiles that have none"), optional=True),
+                "ASC and XYZ files often lack one. If not set, they take the CRS of the other tiles.",
+            ),
+            explained(
+                folder("WORK_FOLDER", self.tr("Work folder (empty: beside the detections)")),
+                "Finished blocks are kept here. They hold site locations. Delete it when the survey is over.",
+            ),
+            explained(
+                QgsProcessingParameterString("PATTERN", self.tr("Only files named like"), optional=True),
+                "Such as *dtm*.tif, where the folder holds other rasters too.",
+                advanced=True,
+            ),
+            explained(
+                QgsProcessingParameterString(
+                    "SCHEDULER", self.tr("Dask scheduler (empty for this computer)"), optional=True
+                ),
+                "An address such as tcp://host:8786, or a scheduler file. Use it only on a network that "
+                "you trust.",
+                advanced=True,
+            ),
+            device_parameter(),
+            explained(
+                QgsProcessingParameterFeatureSink("OUTPUT", self.tr("Detections"), polygons),
+                "One layer for all tiles, most confident first.",
+            ),
+            explained(
+                QgsProcessingParameterFeatureSink(
+                    "OUTPUT_COVERAGE", self.tr("Coverage"), polygons, optional=True
+                ),
+                "Polygons with the status searched, flat, no_data or unreadable.",
+            ),
+        ):
+            self.addParameter(parameter)
+        self.add_numbers()
+
+    def read(self, values: Values, outputs: Outputs) -> None:
+        area, area_crs = values.area_with_crs("AREA")
+        region = Region(
+            values.path("FOLDER") or Path(),
+            values.text("PATTERN").strip(),
+            crs_text(self.parameterAsCrs(values.parameters, "CRS", values.context))
+            if values.is_set("CRS")
+            else "",
+            values.number("HEIGHT_FACTOR"),
+            area,
+            area_crs,
+        )
+        scheduler, python = values.text("SCHEDULER").strip(), None
+        with suppress(*[UserError] * bool(scheduler)):
+            python = engine_python()
+        work = values.path("WORK_FOLDER") or _default_work_folder(outputs)
+        self._settings = SurveySettings(region, self.read_search(values, outputs), work, python, scheduler)
+
+    def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
+        with survey(self._settings, progress) as (found, surveyed):
+            crs = QgsCoordinateReferenceSystem.fromWkt(surveyed.crs_wkt)
+            if surveyed.problems:
+                self.failure = _failure(surveyed, outputs.keep_as_files(self._settings.work_folder))
+            results = self.write_detections(found, crs, outputs, context, progress)
+            if outputs.wants("OUTPUT_COVERAGE"):
+                fields = fields_of({"status": str, "area_km2": float, "tiles": str})
+                features = (new_feature(fields, wkb, rest) for wkb, *rest in surveyed.coverage())
+                outputs.write_features(
+                    "OUTPUT_COVERAGE", fields, Qgis.WkbType.MultiPolygon, crs, features, context, progress
+                )
+        return results
+
+    def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
+        super().finish(context, results)
+        style_coverage(result_layer(context, results.get("OUTPUT_COVERAGE")))
+
+
+def _default_work_folder(outputs: Outputs) -> Path:
+    if path := outputs.path("OUTPUT"):
+        return path.with_name(f"{path.stem}_work")
+    # Not the profile, which Windows may copy to a server.
+    return Path(
+        QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation), "archaeo_detect"
+    )
+
+
+def _failure(surveyed: Surveyed, files: list[Path]) -> str:
+    names = sorted(surveyed.problems)
+    return (
+        f"The survey is incomplete: {len(names)} file(s) could not be searched: {listed(names)}. {names[0]}: "
+        f"{surveyed.problems[names[0]]} All the rest is in "
+        f"{listed([str(file) for file in files]) or 'the output'}. Replace or remove them and run again; "
+        "finished blocks are not searched twice."
+    )

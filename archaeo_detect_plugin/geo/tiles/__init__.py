@@ -1,0 +1,1 @@
+"""A folder of raster tiles, read as one mosaic."""

@@ -1,0 +1,140 @@
+"""What is the same in a search of one raster and of many: the requests, and which objects are kept."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..core.card import ModelCard, read_card
+from ..core.errors import UserError
+from ..core.grid import Grid, Window
+from ..core.inventory import place_id
+from ..core.messages import Message
+from ..core.patches import Block, Lattice
+from ..core.progress import Progress
+from ..geo.detections import DetectionStore
+from ..geo.ground import GroundScale
+from ..geo.outlines import first_corner, on_map, rectangle
+from ..geo.stitching import BlockPieces, Piece, stitched
+from ..geo.vectors import polygons_of
+
+BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "earthworks.safetensors"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """None takes the model's own value."""
+
+    model: Path = BUNDLED_MODEL
+    threshold: float | None = None
+    min_area_m2: float | None = None
+    device: str = "auto"
+
+    def card(self) -> ModelCard:
+        card = read_card(self.model)
+        if not card.classes:
+            raise UserError(
+                f"{self.model.name} is only pretrained, and knows no sites yet. Give it to “Train a model” "
+                "as START_FROM, and detect with the result."
+            )
+        return card
+
+    def load_request(self) -> Message:
+        return Message("load", {"model": str(self.model), "device": self.device})
+
+
+@dataclass(frozen=True)
+class Found:
+    card: ModelCard
+    detections: DetectionStore
+    searched_km2: float
+
+    def summary(self) -> str:
+        counts = self.detections.counts()
+        return ", ".join(
+            f"{counts.get(index, 0)} {entry.name}" for index, entry in enumerate(self.card.classes)
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    """`extent` is the cells that may hold data, and `area` those that were asked for, if not all."""
+
+    settings: SearchSettings
+    card: ModelCard
+    grid: Grid
+    scale: GroundScale
+    extent: Window
+    area: Window | None
+
+    @property
+    def threshold(self) -> float:
+        return self.card.threshold if self.settings.threshold is None else self.settings.threshold
+
+    @cached_property
+    def least_m2(self) -> list[float]:
+        given = self.settings.min_area_m2
+        return [entry.min_area_m2 if given is None else given for entry in self.card.classes]
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice.on_map(self.card.patch_size, self.grid, self.extent)
+
+    @property
+    def planes(self) -> int:
+        return self.card.input.bands + len(self.card.classes)
+
+    @property
+    def window(self) -> Window:
+        """The cells to search. A mound on the edge of the area is measured whole."""
+        return self.area.grown(self.lattice.halo).clipped(self.extent) if self.area else self.extent
+
+    def request(self, block: Block, values: np.ndarray, **wanted: bool) -> Message:
+        largest_cell = max(
+            self.cell_area(row, block.core.left) for row in (block.view.top, block.view.bottom)
+        )
+        fields = {
+            "block": asdict(block),
+            "threshold": self.threshold,
+            "least_cells": [0.9 * area / largest_cell for area in self.least_m2],
+            "pieces": True,
+            "probabilities": False,
+            "class_map": False,
+            **wanted,
+        }
+        return Message("detect", fields, {"values": values})
+
+    def searched_m2(self, core: Window, valid: np.ndarray) -> float:
+        cells = np.count_nonzero(valid[core.clipped(self.area or core).within(core)])
+        return float(cells * self.cell_area((core.top + core.bottom) / 2, (core.left + core.right) / 2))
+
+    def cell_area(self, row: float, column: float) -> float:
+        along_x, along_y = self.scale.at(*self.grid.position(row, column))
+        return self.grid.cell_width * along_x * self.grid.cell_height * along_y
+
+    def collect(self, blocks: Iterable[BlockPieces], store: DetectionStore, progress: Progress) -> None:
+        """Blocks come row by row."""
+        for piece in progress.checked(stitched(blocks)):
+            self._keep(piece, store)
+
+    def _keep(self, piece: Piece, store: DetectionStore) -> None:
+        confidence = round(piece.confidence, 4)
+        if confidence < self.threshold:
+            return
+        column, row = piece.outline.Centroid().GetPoint_2D()
+        polygons = [piece.outline]
+        if self.area and not self.card.classes[piece.class_index].compact:
+            polygons = polygons_of(piece.outline.Intersection(rectangle(self.area)))
+        elif self.area and not self.area.holds(row, column):
+            return
+        cell_area, (first_row, first_column) = self.cell_area(row, column), self.grid.on_map
+        for polygon in polygons:
+            area_m2 = round(polygon.GetArea() * cell_area, 6)
+            if area_m2 >= self.least_m2[piece.class_index]:
+                top, left = first_corner(polygon)
+                name = place_id(first_row + top, first_column + left)
+                store.add(
+                    on_map(polygon, self.grid), piece.class_index, confidence, area_m2, piece.relief, name
+                )

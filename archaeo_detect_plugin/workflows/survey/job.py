@@ -1,0 +1,110 @@
+"""Searching blocks. This runs in QGIS, or on a Dask worker that has no QGIS."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, astuple, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.grid import Grid, Window
+from ...core.messages import Message
+from ...core.progress import Progress
+from ...geo.coverage import statuses
+from ...geo.decoded import CachedSource
+from ...geo.heights import holds_only_fill
+from ...geo.source import RasterInput
+from ...geo.stitching import traced
+from ...geo.tiles.headers import Tile
+from ...geo.tiles.layout import Layout, is_on_earth
+from ...geo.tiles.mosaic import Mosaic, OpenTile
+from ...runtime.client import Engine
+from ...runtime.pipeline import answers
+from ..inputs import reader_for_card
+from ..search import Search, SearchSettings
+from .block_files import BlockResult
+
+
+class Task(NamedTuple):
+    """A block's core, and the tiles that it may read, in the order in which they count."""
+
+    core: Window
+    tiles: list[Tile]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`extent` holds the tiles. `brightness` gives the factor for each way of storing imagery."""
+
+    settings: SearchSettings
+    layout: Layout
+    extent: Window
+    area: Window | None
+    height_factor: float | None
+    brightness: dict[str, float]
+
+    @cached_property
+    def search(self) -> Search:
+        """In whole blocks, so that a block stays as it is when tiles are added far from it."""
+        tight = Search(
+            self.settings, self.settings.card(), self.layout.grid, self.layout.scale, self.extent, self.area
+        )
+        corners = Window(*astuple(self.extent)[:2] * 2), Window(*astuple(self.extent)[2:] * 2)
+        cores = (core for corner in corners for core in tight.lattice.cores(corner.grown(1), tight.planes))
+        return replace(tight, extent=Window.spanning(cores).grown(tight.lattice.reach))
+
+    def open_tile(self, tile: Tile, progress: Progress) -> OpenTile:
+        """With the checks that archaeo:detect makes of a raster."""
+        card, crs = self.search.card, tile.crs if is_on_earth(tile.crs) else self.layout.crs_wkt
+        source = CachedSource(RasterInput(tile.path, crs, height_factor=self.height_factor))
+        reader = reader_for_card(source, card, progress)
+        conversion = replace(
+            reader.conversion, factor=self.brightness.get(tile.storage, reader.conversion.factor)
+        )
+        return OpenTile(reader.source, conversion, card.input.is_terrain and holds_only_fill(source))
+
+    def to_json(self, tasks: Iterable[Task]) -> str:
+        layout = self.layout.crs_wkt, self.layout.centre, astuple(self.layout.grid)
+        windows = astuple(self.extent), self.area and astuple(self.area)
+        blocks = [(astuple(core), tiles) for core, tiles in tasks]
+        return json.dumps(
+            [asdict(self.settings), layout, windows, self.height_factor, self.brightness, blocks], default=str
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> tuple["Job", list[Task]]:
+        settings, (crs, centre, grid), (extent, area), height_factor, brightness, blocks = json.loads(text)
+        job = cls(
+            SearchSettings(**{**settings, "model": Path(settings["model"])}),
+            Layout(crs, tuple(centre), Grid(*grid)),
+            Window(*extent),
+            area and Window(*area),
+            height_factor,
+            brightness,
+        )
+        return job, [Task(Window(*core), [Tile.from_json(tile) for tile in tiles]) for core, tiles in blocks]
+
+
+def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[BlockResult]:
+    search, layout, recipe = job.search, job.layout, job.search.card.input
+    # The warnings that hold for a kind of tile were given before the start.
+    mosaic = Mosaic(layout, recipe.bands, recipe.is_spectral, lambda tile: job.open_tile(tile, Progress()))
+
+    def request(task: Task) -> tuple[BlockResult, Message | None]:
+        block = search.lattice.block(task.core)
+        values, failed, fill = mosaic.read(block.source, task.tiles)
+        valid = np.isfinite(values[0][task.core.within(block.source)])
+        marked = (map(layout.window_of, tiles) for tiles in (fill, failed))
+        result = BlockResult(
+            traced(task.core, {}),
+            statuses(values, block.source, task.core, recipe.is_terrain, *marked),
+            search.searched_m2(task.core, valid),
+            {tile.name: reason for tile, reason in failed.items()},
+        )
+        return result, search.request(block, values, alone=bool(failed)) if valid.any() else None
+
+    engine.send(job.settings.load_request())
+    for result, found in answers(engine, map(request, engine.progress.checked(tasks))):
+        yield replace(result, pieces=traced(result.pieces.core, found))

@@ -1,0 +1,213 @@
+"""From a folder to the blocks that cover it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...core.card import ModelCard
+from ...core.errors import UserError
+from ...core.grid import Bounds, Window
+from ...core.inventory import listed
+from ...core.progress import Progress
+from ...geo.tiles.headers import Tile
+from ...geo.tiles.layout import is_on_earth, layout_for
+from ...geo.tiles.listing import Listing, list_folder, suffix_of
+from ..search import SearchSettings
+from .job import Job, Task
+from .work_folder import WorkFolder
+
+_MOST_CELLS = 2 * 10**12  # 500,000 km² at 0.5 m
+_KINDS_TRIED, _TILES_TRIED = 12, 4
+
+
+@dataclass(frozen=True)
+class Region:
+    """`crs_wkt` is for tiles that have none. Without its own CRS, `area` is in that of the tiles."""
+
+    folder: Path
+    pattern: str = ""
+    crs_wkt: str = ""
+    height_factor: float | None = None
+    area: Bounds | None = None
+    area_crs_wkt: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`tasks` run row by row. `unplaced` gives the reason for each file whose ground is unknown."""
+
+    job: Job
+    tasks: list[Task]
+    unplaced: dict[str, str]
+
+
+def plan_survey(region: Region, settings: SearchSettings, work: WorkFolder, progress: Progress) -> Plan:
+    card, listing = settings.card(), list_folder(region.folder, region.pattern, progress)
+    tiles = _headers(listing, region, work, progress)
+    if not tiles:
+        raise UserError(_why_empty(listing, region))
+    suited = [tile for tile in tiles if not _is_a_view(tile, card)] or tiles
+    layout = layout_for(suited, None if card.input.is_spectral else card.cell_size_m)
+    windows = {}
+    for tile in progress.checked(tiles):
+        try:
+            windows[tile] = layout.window_of(tile)
+        except UserError as error:
+            listing.problems[tile.name] = str(error)
+    area = region.area and layout.covering(region.area, region.area_crs_wkt)
+    placed = [windows[tile] for tile in suited if tile in windows]
+    job = Job(settings, layout, Window.spanning(placed), area or None, region.height_factor, {})
+    inside = {tile: window.clipped(job.area or window) for tile, window in windows.items()}
+    if not any(inside[tile].cells for tile in suited if tile in inside):
+        raise UserError(
+            "The area lies outside the tiles. Draw it over them, check its CRS, or leave it empty."
+        )
+    if sum(window.cells for window in inside.values()) > _MOST_CELLS:
+        raise UserError(
+            f"The tiles cover more than {_MOST_CELLS:,} of the model's cells. Check their CRS, or set an "
+            "area."
+        )
+    for tile in _views_of_other_tiles(job, windows, set(suited)):
+        listing.passed_over[suffix_of(tile.name)] += 1
+        del windows[tile], inside[tile]
+    used = [tile for tile, window in inside.items() if window.cells]
+    job = replace(job, extent=Window.spanning(windows.values()), brightness=_try_tiles(job, used, progress))
+    _report(job, {tile: inside[tile] for tile in used}, listing, progress)
+    return Plan(job, _tasks(job, windows), listing.problems)
+
+
+def _headers(listing: Listing, region: Region, work: WorkFolder, progress: Progress) -> list[Tile]:
+    tiles, doubtful = [], {}
+    for candidate in progress.checked(listing.candidates):
+        try:
+            tile = work.header(candidate)
+            tiles.append(
+                tile._replace(crs=region.crs_wkt) if region.crs_wkt and not is_on_earth(tile.crs) else tile
+            )
+        except UserError as error:
+            (listing.problems if candidate.is_surely_a_tile else doubtful)[candidate.name] = str(error)
+    # A virtual raster that joins the tiles is not one more.
+    files = {tile.files[0] for tile in tiles}
+    joins = {tile for tile in tiles if suffix_of(tile.name) == "vrt" and files.intersection(tile.files[1:])}
+    listing.passed_over.update("vrt" for _ in joins)
+    tiles = [tile for tile in tiles if tile not in joins]
+    # Other files count as damaged if they are named like most tiles.
+    usual = Counter(suffix_of(tile.name) for tile in tiles).most_common(1)
+    for name, reason in doubtful.items():
+        if usual and suffix_of(name) == usual[0][0] and "readme" not in name.lower():
+            listing.problems[name] = reason
+        else:
+            listing.passed_over[suffix_of(name)] += 1
+    return tiles
+
+
+def _why_empty(listing: Listing, region: Region) -> str:
+    if listing.problems:
+        name, reason = next(iter(listing.problems.items()))
+        return f"No tile in {region.folder} can be read. {name}: {reason}"
+    if listing.passed_over["las"] or listing.passed_over["laz"]:
+        return f"{region.folder} holds point clouds. Make terrain models (DTMs) of their ground points first."
+    matching = f" whose name fits {region.pattern}" if region.pattern else ""
+    return (
+        f"There is no raster{matching} in {region.folder} or its subfolders. Choose the folder of the tiles."
+    )
+
+
+def _is_a_view(tile: Tile, card: ModelCard) -> bool:
+    """A hillshade or preview, such as often comes with terrain."""
+    return card.input.is_terrain and tile.is_picture
+
+
+def _views_of_other_tiles(job: Job, windows: dict[Tile, Window], suited: set[Tile]) -> list[Tile]:
+    """A picture with no tile under it stays, to be refused by name: its heights are missing."""
+    views = [tile for tile in windows if tile not in suited]
+    search, near = job.search, defaultdict(list)
+    for tile in suited.intersection(windows) if views else ():
+        for core in search.lattice.cores(windows[tile], search.planes):
+            near[core].append(windows[tile])
+    return [
+        tile
+        for tile in views
+        if any(
+            2 * other.clipped(windows[tile]).cells > min(other.cells, windows[tile].cells)
+            for core in search.lattice.cores(windows[tile].clipped(job.extent), search.planes)
+            for other in near.get(core, ())
+        )
+    ]
+
+
+def _try_tiles(job: Job, tiles: Sequence[Tile], progress: Progress) -> dict[str, float]:
+    """Open a few of each kind, to warn or refuse before the start. Returns the brightness for imagery."""
+    kinds, factors, refusals = defaultdict(list), defaultdict(list), []
+    for tile in tiles:
+        kinds[tile.storage, tile.bands, f"{tile.transform[1]:.3g}"].append(tile)
+    for members in sorted(kinds.values(), key=len, reverse=True)[:_KINDS_TRIED]:
+        tried = progress.checked(members[:: -(-len(members) // _TILES_TRIED)])
+        for number, tile in enumerate(tried):
+            try:
+                opened = job.open_tile(tile, Progress() if number else progress)
+            except UserError as error:
+                refusals.append(error)
+                continue
+            factors[tile.storage].append(opened.conversion.factor)
+            if job.search.card.input.is_terrain:
+                break
+    if not factors:
+        raise refusals[0]
+    # A dark tile would pass for one of fewer bits, so the brightest decides for all.
+    return (
+        {storage: min(found) for storage, found in factors.items()}
+        if job.search.card.input.kind == "imagery"
+        else {}
+    )
+
+
+def _report(job: Job, used: dict[Tile, Window], listing: Listing, progress: Progress) -> None:
+    km2 = sum(window.cells * job.search.cell_area(window.top, window.left) for window in used.values()) / 1e6
+    where = " in the area" if job.area else ""
+    progress.info(f"Found {len(used):,} tiles{where}, with {km2:,.6g} km² in all.")
+    if listing.passed_over:
+        counts = [f"{count:,} .{suffix}" for suffix, count in listing.passed_over.most_common()]
+        progress.info(f"Passed over: {', '.join(counts)}.")
+    if job.layout.crs_wkt and (bare := [tile.name for tile in used if not is_on_earth(tile.crs)]):
+        progress.warn(f"These tiles have no CRS, and are taken to be in that of the others: {listed(bare)}.")
+    if twice := [window for window, count in Counter(used.values()).items() if count > 1]:
+        names = listed([tile.name for tile, window in used.items() if window == twice[0]])
+        progress.warn(
+            f"Some tiles cover the same ground, such as {names}. The finer counts, or else the last by "
+            "name. If they are different products, choose one with PATTERN."
+        )
+    for name, reason in listing.problems.items():
+        progress.warn(f"{name} is left out. {reason}")
+
+
+def _tasks(job: Job, windows: dict[Tile, Window]) -> list[Task]:
+    search, near = job.search, defaultdict(list)
+    window, reach = search.window, search.lattice.reach
+
+    def rank(tile: Tile) -> tuple[float, bool]:
+        cells = job.layout.window_of(tile) if job.layout.other_crs(tile) else None
+        size = (
+            cells.cells / tile.window.cells
+            if cells
+            else _cell_area(tile) / search.grid.cell_width / search.grid.cell_height
+        )
+        return float(f"{size:.1g}"), tile.path != tile.files[0]
+
+    # Finer cells count first, then files that are not packed, then later names, as in a virtual raster.
+    for tile in sorted(sorted(windows, reverse=True), key=rank):
+        # Resampling looks a few cells further.
+        if (around := windows[tile].grown(reach + 16).clipped(window)).cells:
+            for core in search.lattice.cores(around, search.planes):
+                near[core.clipped(window)].append(tile)
+    return [
+        Task(core, tiles)
+        for core, tiles in sorted(near.items(), key=lambda entry: (entry[0].top, entry[0].left))
+        if any(windows[tile].clipped(core).cells for tile in tiles)
+    ]
+
+
+def _cell_area(tile: Tile) -> float:
+    _, a, b, _, d, e = tile.transform
+    return abs(a * e - b * d)

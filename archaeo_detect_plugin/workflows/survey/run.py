@@ -1,0 +1,181 @@
+"""A survey from start to end: plan it, search what is not yet stored, and join the blocks."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.errors import Cancelled, UserError
+from ...core.progress import Progress
+from ...geo.coverage import FLAT, SQUARE_CELLS, STATUSES, UNREADABLE, regions
+from ...geo.detections import scratch_store
+from ...geo.stitching import BlockPieces
+from ...runtime.warm import warm_engine
+from ..search import Found, SearchSettings
+from .block_files import packed
+from .cluster import on_cluster
+from .job import Job, Task, search_blocks
+from .plan import Plan, Region, plan_survey
+from .work_folder import Blocks, WorkFolder
+
+# Going down stripes of this many blocks, the tiles and patches of the row above are still at hand.
+_STRIPE_BLOCKS = 8
+_FIRST_ESTIMATE_BLOCKS, _ESTIMATE_EVERY_S = 3, 120
+
+
+@dataclass(frozen=True)
+class SurveySettings:
+    """`python` is the engine's. With a `scheduler` it may be None, and workers use their own."""
+
+    region: Region
+    search: SearchSettings
+    work_folder: Path
+    python: Path | None
+    scheduler: str = ""
+
+
+class Covered(NamedTuple):
+    """`wkb` is None for a file whose ground is unknown."""
+
+    wkb: bytes | None
+    status: str
+    area_km2: float | None
+    tiles: str = ""
+
+
+class Surveyed:
+    """`problems` gives the reason for each file that could not be read."""
+
+    def __init__(self, plan: Plan, blocks: Blocks) -> None:
+        self._plan, self._blocks = plan, blocks
+        self.crs_wkt = plan.job.layout.crs_wkt
+        self.problems = dict(plan.unplaced)
+        self.searched_km2 = self.flat_km2 = 0.0
+
+    def pieces(self, progress: Progress) -> Iterator[BlockPieces]:
+        for task in progress.checked(self._plan.tasks):
+            result, search = self._blocks.result(task), self._plan.job.search
+            self.problems |= result.problems
+            self.searched_km2 += result.searched_m2 / 1e6
+            square_km2 = SQUARE_CELLS**2 * search.cell_area(task.core.top, task.core.left) / 1e6
+            self.flat_km2 += np.count_nonzero(result.coverage == FLAT) * square_km2
+            yield result.pieces
+
+    def coverage(self) -> Iterator[Covered]:
+        job, tasks = self._plan.job, self._plan.tasks
+        failed = {
+            tile.name: job.layout.window_of(tile)
+            for task in tasks
+            for tile in task.tiles
+            if tile.name in self.problems
+        }
+        blocks = ((task.core, self._blocks.result(task).coverage) for task in tasks)
+        for status, shape in regions(blocks, job.area or job.extent, job.layout.grid):
+            west, east, south, north = shape.GetEnvelope()
+            along_x, along_y = job.layout.scale.at((west + east) / 2, (south + north) / 2)
+            inner = job.layout.grid.covering((west, south, east, north)).grown(-SQUARE_CELLS // 2)
+            names = (
+                [name for name, window in failed.items() if window.clipped(inner).cells]
+                if status == UNREADABLE
+                else []
+            )
+            km2 = round(shape.GetArea() * along_x * along_y / 1e6, 6)
+            yield Covered(bytes(shape.ExportToWkb()), STATUSES[status - 1], km2, ", ".join(sorted(names)))
+        for name in self._plan.unplaced:
+            yield Covered(None, STATUSES[UNREADABLE - 1], None, name)
+
+
+@contextmanager
+def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found, Surveyed]]:
+    """The results can be read until the context ends."""
+    settings.search.card()  # refuses under the user's name for the model
+    if not settings.region.folder.is_dir():
+        raise UserError(f"{settings.region.folder} is not a folder. Choose the folder of the tiles.")
+    work = WorkFolder(settings.work_folder)
+    plan = plan_survey(
+        settings.region,
+        replace(settings.search, model=work.keep_model(settings.search.model)),
+        work,
+        progress,
+    )
+    search, blocks = plan.job.search, Blocks(work, plan.job)
+    waiting = [task for task in progress.checked(plan.tasks) if not blocks.is_done(task)]
+    progress.info(
+        f"{len(waiting):,} of {len(plan.tasks):,} blocks are still to be searched, with the threshold "
+        f"{search.threshold:g}. Finished blocks are kept in {settings.work_folder}."
+    )
+    try:
+        _search_all(plan, waiting, blocks, settings, progress)
+    except Cancelled:
+        raise Cancelled("Run it again with the same work folder to carry on.") from None
+    with scratch_store() as store:
+        surveyed = Surveyed(plan, blocks)
+        search.collect(surveyed.pieces(progress), store, progress)
+        found = Found(search.card, store, surveyed.searched_km2)
+        if not found.searched_km2 and not surveyed.problems:
+            raise UserError(
+                "The tiles have no data there, so nothing was searched. Choose ground that they cover."
+            )
+        progress.info(f"Searched {found.searched_km2:,.6g} km² and found {found.summary()}.")
+        if surveyed.flat_km2:
+            progress.info(
+                f"About {surveyed.flat_km2:,.3g} km² is only flat fill or water, and cannot show a site."
+            )
+        for name in sorted(surveyed.problems.keys() - plan.unplaced.keys()):
+            progress.warn(f"{name} could not be searched. {surveyed.problems[name]}")
+        yield found, surveyed
+
+
+def _search_all(
+    plan: Plan, waiting: Sequence[Task], blocks: Blocks, settings: SurveySettings, progress: Progress
+) -> None:
+    if not waiting:
+        return
+    job = plan.job
+    stripe = _STRIPE_BLOCKS * job.search.lattice.core_side(job.search.planes)
+
+    def row_of(task: Task) -> tuple[int, int]:
+        return (task.core.left - plan.tasks[0].core.left) // stripe, task.core.top
+
+    rows = [list(row) for _, row in groupby(sorted(waiting, key=row_of), row_of)]
+    finished = (
+        on_cluster(settings.scheduler, job, rows, settings.python, progress)
+        if settings.scheduler or not settings.python
+        else _here(job, [task for row in rows for task in row], settings.python, progress)
+    )
+    clock = _Clock(len(waiting), progress)
+    with closing(finished):
+        for done, (task, data) in enumerate(finished, 1):
+            blocks.store(task, data)
+            progress.advance(1 - (len(waiting) - done) / len(plan.tasks))
+            clock.tick(done)
+
+
+def _here(
+    job: Job, tasks: Sequence[Task], python: Path, progress: Progress
+) -> Generator[tuple[Task, bytes], None, None]:
+    with warm_engine(python, progress) as engine:
+        yield from zip(tasks, map(packed, search_blocks(job, tasks, engine)), strict=True)
+
+
+class _Clock:
+    """Tells the time left: soon after the start, and then ever less often."""
+
+    def __init__(self, total: int, progress: Progress) -> None:
+        self._total, self._progress = total, progress
+        self._first = self._next = 0.0
+
+    def tick(self, done: int) -> None:
+        now = time.monotonic()
+        if done == 1:  # it also waited for the engine to start
+            self._first = now
+        elif min(_FIRST_ESTIMATE_BLOCKS, self._total - 1) <= done < self._total and now >= self._next:
+            left = timedelta(seconds=round((now - self._first) / (done - 1) * (self._total - done)))
+            self._progress.info(f"{done:,} of {self._total:,} blocks searched; about {left} left.")
+            self._next = now + min(_ESTIMATE_EVERY_S, 10 + 2 * (now - self._first))
