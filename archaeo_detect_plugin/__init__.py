@@ -8,4 +8,4 @@ def classFactory(iface: Any) -> Any:
     # Imported late: the engine loads this package too, and has no QGIS.
     from .plugin import Plugin
 
-    return Plugin()
+    return Plugin(iface)

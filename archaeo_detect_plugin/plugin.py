@@ -1,4 +1,6 @@
-"""The object that QGIS loads. It touches no widget, since qgis_process has none."""
+"""The object that QGIS loads. Widgets are imported only in `initGui`, since qgis_process has none."""
+
+from typing import Any
 
 from qgis.core import QgsApplication
 
@@ -7,8 +9,10 @@ from .runtime.warm import stop_idle_engine
 
 
 class Plugin:
-    def __init__(self) -> None:
+    def __init__(self, iface: Any) -> None:
+        self._iface = iface
         self._provider: Provider | None = None
+        self.menu: Any = None
 
     def initProcessing(self) -> None:
         if self._provider is None:
@@ -16,9 +20,15 @@ class Plugin:
             QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
+        from .gui.menu import Menu
+
         self.initProcessing()
+        self.menu = Menu(self._iface)
 
     def unload(self) -> None:
+        if self.menu is not None:
+            self.menu.remove()
+            self.menu = None
         stop_idle_engine()
         if self._provider is not None:
             QgsApplication.processingRegistry().removeProvider(self._provider)

@@ -4,7 +4,18 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import detection, few_labels, gallery, pretraining, spectral, speed, stability, training
+from . import (
+    detection,
+    few_labels,
+    gallery,
+    pretraining,
+    spectral,
+    speed,
+    stability,
+    survey,
+    training,
+    verdicts,
+)
 from .clean_profile import CleanProfile
 
 PARTS = {
@@ -13,6 +24,10 @@ PARTS = {
     "stability": stability.same_ground,
     "speed": speed.speed_and_memory,
     "relief": speed.relief,
+    "survey": survey.district,
+    "planning": survey.planning,
+    "kills": survey.kills,
+    "verdicts": verdicts.one_round,
     "fewlabels": few_labels.thirty_mounds,
     "simulate": few_labels.no_labels,
     "pretraining": pretraining.experiment,

@@ -159,3 +159,17 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         QCoreApplication.processEvents()
         time.sleep(0.01)
+
+
+def edit_layer(path, changes):
+    """`changes` gives text attributes by row number. Missing fields are added."""
+    with ogr.Open(str(path), 1) as dataset:
+        layer = dataset.GetLayer(0)
+        for name in dict.fromkeys(name for values in changes.values() for name in values):
+            if layer.FindFieldIndex(name, True) < 0:
+                layer.CreateField(ogr.FieldDefn(name))
+        for number, row in enumerate(list(layer)):
+            for name, value in changes.get(number, {}).items():
+                row[name] = value
+            layer.SetFeature(row)
+    return path

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 import qgis.core
-from qgis.PyQt import QtCore, QtGui, QtNetwork
+import qgis.gui
+from qgis.PyQt import QtCore, QtGui, QtNetwork, QtWidgets
 
 PACKAGE = Path(__file__).parents[1] / "archaeo_detect_plugin"
 CLASSES = {
     name: value
-    for module in (qgis.core, QtCore, QtGui, QtNetwork)
+    for module in (qgis.core, qgis.gui, QtCore, QtGui, QtNetwork, QtWidgets)
     for name, value in vars(module).items()
     if name.startswith("Q")
 }

@@ -17,6 +17,10 @@ from ..core.errors import UserError
 
 # Others drop the shapes or the fields, or would wipe the other sheets of a workbook.
 LAYER_FORMATS = ("gpkg", "shp", "geojson", "json", "fgb", "sqlite", "kml", "gml", "csv")
+# A list of points loses nothing in these. A parameter allows them with ANY_FORMAT in its metadata.
+POINT_FORMATS = ("gpx", "xlsx", "ods", "tab", "mif", "geojsonl", "geojsons")
+ANY_FORMAT = "archaeo_any_format"
+WORKBOOKS = (".xlsx", ".ods")
 DATABASES = (".gpkg", ".sqlite")
 
 
@@ -40,7 +44,8 @@ def parse_destination(definition: Any, value: Any, context: QgsProcessingContext
     if not text:
         return None
     if definition.type() == "sink":
-        return Destination(None) if appends else _layer_destination(text)
+        formats = LAYER_FORMATS + POINT_FORMATS * (ANY_FORMAT in definition.metadata())
+        return Destination(None) if appends else _layer_destination(text, formats)
     if text == QgsProcessing.TEMPORARY_OUTPUT:
         text = definition.generateTemporaryDestination(context)
     path = _with_suffix(text, definition.defaultFileExtension())
@@ -49,7 +54,7 @@ def parse_destination(definition: Any, value: Any, context: QgsProcessingContext
     return Destination(path)
 
 
-def _layer_destination(text: str) -> Destination:
+def _layer_destination(text: str, formats: tuple[str, ...]) -> Destination:
     provider, colon, rest = text.partition(":")
     if provider == "ogr" and rest.startswith("dbname="):
         uri = QgsDataSourceUri(rest)
@@ -63,10 +68,10 @@ def _layer_destination(text: str) -> Destination:
     else:
         text, _, layer = text.removeprefix("ogr:").partition("|layername=")
     path = _with_suffix(text, "gpkg")
-    if path.suffix.lower()[1:] not in LAYER_FORMATS:
+    if path.suffix.lower()[1:] not in formats:
         raise UserError(
             f"Results cannot be written to a {path.suffix} file. End the name with one of: "
-            f".{', .'.join(LAYER_FORMATS)}."
+            f".{', .'.join(formats)}."
         )
     return Destination(path, layer)
 

@@ -14,6 +14,7 @@ from qgis.core import (
 
 from ..core.errors import UserError
 from ..core.progress import Progress
+from ..geo.source import RasterInput
 from ..workflows.detect import DetectSettings, detect
 from .engine_settings import engine_python
 from .outputs import Outputs
@@ -98,6 +99,7 @@ class Detect(SearchAlgorithm):
         layer = self.parameterAsRasterLayer(values.parameters, "INPUT", values.context)
         search, self._crs = self.read_search(values, outputs), layer.crs()
         self._raster = raster_of(layer, values, values.number("CELL_SIZE") or self.card.cell_size_m)
+        self.ground = self._raster if isinstance(self._raster, RasterInput) else None
         self._settings = partial(
             DetectSettings,
             **asdict(search),

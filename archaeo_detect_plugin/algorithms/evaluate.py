@@ -19,6 +19,7 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.inventory import ONLY_CLASS, listed, tidy_class
 from ..core.progress import Progress
+from ..core.verdicts import REJECTED
 from ..workflows.evaluate import Comparison, Outcome, evaluate
 from ..workflows.reports.evaluation import write_evaluation_report
 from ..workflows.reports.page import score
@@ -123,6 +124,12 @@ class Evaluate(Algorithm):
             read_features(values, "REFERENCE"),
             read_surveyed(values),
         )
+        if found.has("confidence") and (verdicts := found.verdicts()):
+            # A rerun keeps what was once rejected, though it no longer detects it.
+            pairs = zip(verdicts, found.column("confidence"), strict=True)
+            found = found.where(
+                verdict != REJECTED or confidence is not None for verdict, confidence in pairs
+            )
         known_class, only = values.text("CLASS_FIELD"), tidy_class(values.text("ONLY_CLASS"))
         found_class = values.text("INPUT_CLASS_FIELD") or next(
             (name for name in ("class", known_class) if found.has(name)), "class"
@@ -146,7 +153,9 @@ class Evaluate(Algorithm):
                 only_class=only or ONLY_CLASS,
             ),
             self._confidences(found, values.text("CONFIDENCE_FIELD")),
-            known.records(self._crs, values.context, known_class, only_class=only or ONLY_CLASS),
+            known.as_reviewed(
+                known.records(self._crs, values.context, known_class, only_class=only or ONLY_CLASS)
+            ),
             surveyed.records(self._crs, values.context) if surveyed else None,
             crs_text(self._crs),
             values.number("TOLERANCE") or 0,

@@ -1,7 +1,8 @@
 """Any vector layer or table as plain rows, read on the main thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from qgis.PyQt.QtCore import QMetaType
 from ..core.errors import UserError
 from ..core.inventory import ONLY_CLASS, Record, class_key, listed, tidy_class
 from ..core.tables import has_header, parse_number, read_table, rows_below_title
+from ..core.verdicts import VERDICT_FIELD, VERDICTS, are_verdicts, taught_class, verdict_of
 from .parameters import Values
 
 _MOST_FEATURES = 2_000_000
@@ -53,6 +55,11 @@ class Features:
             )
         return [_plain(feature.attribute(index)) for feature in self.features]
 
+    def texts(self, field: str) -> list[str]:
+        """Empty for NULL, and where there is no such field."""
+        cells = self.column(field) if self.has(field) else [None] * len(self.features)
+        return ["" if cell is None else str(cell) for cell in cells]
+
     def numbers(self, field: str) -> list[float | None]:
         cells = zip(self.column(field), self.labels, strict=True)
         return [
@@ -60,16 +67,39 @@ class Features:
             for cell, label in cells
         ]
 
+    def verdicts(self) -> list[str] | None:
+        """None for a layer that is no review."""
+        if not self.has(VERDICT_FIELD):
+            return None
+        verdicts = [verdict_of(value) for value in self.column(VERDICT_FIELD)]
+        if not are_verdicts(verdicts) and not self.has("confidence"):
+            return None
+        for verdict, label in zip(verdicts, self.labels, strict=True):
+            if verdict and verdict not in VERDICTS:
+                raise UserError(
+                    f"{self.name}, {label}, has the verdict “{verdict}”. Make it {', '.join(VERDICTS)} or "
+                    "empty."
+                )
+        return verdicts
+
+    def as_reviewed(self, records: list[Record]) -> list[Record]:
+        """In a review, only accepted objects are sites. Rejected ones are background; the rest, ignored."""
+        if (verdicts := self.verdicts()) is None:
+            return records
+        pairs = zip(records, verdicts, strict=True)
+        return [
+            record._replace(class_name=taught_class(record.class_name, verdict)) for record, verdict in pairs
+        ]
+
+    def where(self, wanted: Iterable[bool]) -> "Features":
+        kept = list(wanted)
+        return replace(
+            self, features=list(compress(self.features, kept)), labels=list(compress(self.labels, kept))
+        )
+
     def of_class(self, field: str, *names: str) -> "Features":
         keys = {class_key(name) for name in names}
-        kept = [
-            index for index, value in enumerate(self.column(field)) if class_key(tidy_class(value)) in keys
-        ]
-        return replace(
-            self,
-            features=[self.features[index] for index in kept],
-            labels=[self.labels[index] for index in kept],
-        )
+        return self.where(class_key(tidy_class(value)) in keys for value in self.column(field))
 
     def records(
         self,
@@ -159,6 +189,8 @@ def read_surveyed(values: Values) -> Features | None:
     if not values.is_set("SURVEYED"):
         return None
     surveyed = read_features(values, "SURVEYED")
+    if all(map(surveyed.has, ("status", "area_km2", "tiles"))):  # the coverage of archaeo:survey
+        surveyed = surveyed.of_class("status", "searched")
     if not any(feature.geometry().type() == Qgis.GeometryType.Polygon for feature in surveyed.features):
         raise UserError(
             f"The surveyed area, {surveyed.name}, holds no polygon. Draw one, or leave SURVEYED empty."

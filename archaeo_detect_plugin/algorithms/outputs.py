@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from osgeo import osr
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -24,8 +25,9 @@ from qgis.core import (
 
 from ..core.errors import UserError
 from ..core.progress import Progress
-from ..geo.geopackage import free_layer_name, put_layer, tables
-from .destinations import DATABASES, Destination, parse_destination
+from ..geo.geopackage import free_layer_name, layer_names, put_layer, tables
+from ..geo.reviewed import Reviewed, back_up, reviewed_in, without_repeats
+from .destinations import DATABASES, WORKBOOKS, Destination, parse_destination
 from .result_files import inert, layer_writer, move_into_place
 
 # Two jobs that create the same GeoPackage must not both find it missing.
@@ -95,6 +97,12 @@ class Outputs:
                     if replaces_raster or (layer and layer in self._input_layers(path))
                     else None
                 )
+            elif (
+                path.suffix.lower() in WORKBOOKS
+                and path.exists()
+                and set(layer_names(path)) - {layer or path.stem}
+            ):
+                clash = "a workbook with other sheets"
             else:
                 clash = next((what for other, what in taken if _same_file(path, other)), None)
             if clash:
@@ -144,12 +152,12 @@ class Outputs:
         else:
             output.fields = fields.names()
             sink = layer_writer(draft, output.destination.layer, fields, kind, crs, context)
-        spreadsheet = draft is not None and draft.suffix.lower() == ".csv"
+        spreadsheet = draft is not None and draft.suffix.lower() in (".csv", ".ods")
         try:
             for feature in features:
                 progress.check()
                 if spreadsheet:
-                    feature.setAttributes([inert(value) for value in feature.attributes()])
+                    feature.setAttributes([inert(value, draft.suffix) for value in feature.attributes()])
                 if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                     raise OSError(sink.lastError())
             if not sink.flushBuffer():
@@ -166,12 +174,18 @@ class Outputs:
                 if path is None or draft is None:
                     continue
                 output.result = str(path)
+                layer = self._layer_name(output, output.fields)
+                if output.is_layer and reviewed_in(path, layer):
+                    progress.warn(
+                        f"The layer that {output.name} replaces held verdicts. It is kept whole as "
+                        f"{back_up(path, layer)}."
+                    )
                 if not self._joins_database(output):
                     move_into_place(draft, path)
+                    output.result += "|layername=waypoints" * (
+                        path.suffix.lower() == ".gpx" and self._is_loaded(output.name)
+                    )
                     continue
-                layer = output.destination.layer or free_layer_name(
-                    path, output.fields, self._input_layers(path)
-                )
                 verb = "Replaced" if layer.lower() in tables(path) else "Added"
                 put_layer(draft, path, layer)
                 if sum(fields is not None for fields in tables(path).values()) > 1:
@@ -179,11 +193,35 @@ class Outputs:
                     progress.info(f"{verb} the layer “{layer}” in {path.name}, and kept its other layers.")
         return {name: output.result for name, output in self._outputs.items()}
 
+    def reviewed(self, name: str, fields: Sequence[str], crs: osr.SpatialReference | None) -> list[Reviewed]:
+        """The verdicts that are in an output's place now."""
+        output = self._outputs[name]
+        if (path := output.destination.path) is None:
+            return []
+        layer = self._layer_name(output, fields)
+        # A layer to which the user has added fields is not replaced, but its verdicts count all the same.
+        beside = (
+            reviewed_in(path, path.stem, crs)
+            if layer and layer != path.stem and not output.destination.layer
+            else []
+        )
+        return without_repeats(reviewed_in(path, layer, crs), beside)
+
+    def _layer_name(self, output: _Output, fields: Sequence[str]) -> str:
+        """In the database that is there already, if any."""
+        path = output.destination.path
+        if path is None or not self._joins_database(output):
+            return ""
+        return output.destination.layer or free_layer_name(path, fields, self._input_layers(path))
+
+    def _is_loaded(self, name: str) -> bool:
+        value = self._parameters.get(name)
+        return isinstance(value, QgsProcessingOutputLayerDefinition) and bool(value.destinationProject)
+
     def load_on_completion(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         for name, output in self._outputs.items():
             value, definition = self._parameters.get(name), self._algorithm.parameterDefinition(name)
-            wanted = isinstance(value, QgsProcessingOutputLayerDefinition) and value.destinationProject
-            if wanted and output.destination.path and definition.type() != "fileDestination":
+            if self._is_loaded(name) and output.destination.path and definition.type() != "fileDestination":
                 hint = (
                     QgsProcessingUtils.LayerHint.Vector
                     if output.is_layer

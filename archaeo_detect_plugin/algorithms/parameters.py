@@ -143,6 +143,24 @@ def crs_text(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.toWkt(Qgis.CrsWktVariant.PreferredGdal) if crs.isValid() else ""
 
 
+def raster_input(layer: QgsRasterLayer, factor: float | None) -> RasterInput:
+    """A layer that GDAL reads, with the CRS and nodata that the user has set on it."""
+    provider = layer.dataProvider()
+    nodata = tuple(
+        (
+            band,
+            -math.inf if math.isnan(span.min()) else span.min(),
+            math.inf if math.isnan(span.max()) else span.max(),
+        )
+        for band in range(1, layer.bandCount() + 1)
+        for span in provider.userNoDataValues(band)
+    )
+    parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
+    options = tuple(parts.pop("openOptions", None) or ())
+    path = QgsProviderRegistry.instance().encodeUri("gdal", parts)
+    return RasterInput(path, crs_text(layer.crs()), nodata, factor, options)
+
+
 class Values:
     """One run's parameters. It notes each file that is read, so that no output replaces one."""
 
@@ -222,22 +240,7 @@ class Values:
         return self.area(name, crs), crs_text(crs)
 
     def raster(self, layer: QgsRasterLayer) -> RasterInput:
-        """A layer that GDAL reads, with the CRS and nodata that the user has set on it."""
-        provider = layer.dataProvider()
-        nodata = tuple(
-            (
-                band,
-                -math.inf if math.isnan(span.min()) else span.min(),
-                math.inf if math.isnan(span.max()) else span.max(),
-            )
-            for band in range(1, layer.bandCount() + 1)
-            for span in provider.userNoDataValues(band)
-        )
-        parts = QgsProviderRegistry.instance().decodeUri("gdal", layer.source())
-        options = tuple(parts.pop("openOptions", None) or ())
-        path = QgsProviderRegistry.instance().encodeUri("gdal", parts)
-        factor = self.number("HEIGHT_FACTOR") if self.is_set("HEIGHT_FACTOR") else None
-        raster = RasterInput(path, crs_text(layer.crs()), nodata, factor, options)
+        raster = raster_input(layer, self.number("HEIGHT_FACTOR") if self.is_set("HEIGHT_FACTOR") else None)
         self.files_read += [FileInUse(Path(file)) for file in Source(raster).files]
         return raster
 

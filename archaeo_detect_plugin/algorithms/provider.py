@@ -1,22 +1,32 @@
 """The Processing provider."""
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsProcessingProvider
+from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .base import ICON
 from .cluster_map import ClusterMap
 from .compare_classes import CompareClasses
-from .destinations import LAYER_FORMATS
+from .destinations import LAYER_FORMATS, POINT_FORMATS
 from .detect import Detect
 from .engine_settings import PYTHON_SETTING
 from .evaluate import Evaluate
+from .field_list import FieldList
 from .install_engine import InstallEngine
 from .pretrain import Pretrain
 from .relief import Relief
 from .survey import Survey
 from .train import Train
 from .train_spectral import TrainSpectral
+
+NEW_FINDS = ICON.with_name("new_finds.model3")
+
+
+class _NewFinds(QgsProcessingModelAlgorithm):
+    """A model's name is also its id, which should be easy to type."""
+
+    def displayName(self) -> str:
+        return "Detect, compare and list new finds"
 
 
 class Provider(QgsProcessingProvider):
@@ -33,7 +43,7 @@ class Provider(QgsProcessingProvider):
         return ["tif", "tiff"]
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
-        return list(LAYER_FORMATS)
+        return [*LAYER_FORMATS, *POINT_FORMATS]
 
     def load(self) -> bool:
         ProcessingConfig.settingIcons[self.name()] = self.icon()
@@ -54,6 +64,7 @@ class Provider(QgsProcessingProvider):
             Train,
             Pretrain,
             Evaluate,
+            FieldList,
             Relief,
             ClusterMap,
             TrainSpectral,
@@ -61,3 +72,6 @@ class Provider(QgsProcessingProvider):
             InstallEngine,
         ):
             self.addAlgorithm(algorithm())
+        model = _NewFinds()
+        model.fromFile(str(NEW_FINDS))
+        self.addAlgorithm(model)

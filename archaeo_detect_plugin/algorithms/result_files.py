@@ -66,13 +66,10 @@ def layer_writer(
     return writer
 
 
-def inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+def inert(value: Any, suffix: str) -> Any:
+    """A spreadsheet would run text that starts like a formula. In .ods, only GDAL's own prefix makes one."""
+    starts = ("of:=",) if suffix.lower() == ".ods" else ("=", "+", "-", "@", "\t", "\r")
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(starts) else value
 
 
 def move_into_place(draft: Path, path: Path) -> None:

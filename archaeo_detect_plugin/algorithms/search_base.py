@@ -1,28 +1,46 @@
 """What archaeo:detect and archaeo:survey share: the model's options, and the layer of detections."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsFields,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameterFeatureSource,
+    QgsVectorLayer,
 )
 
+from ..core.errors import UserError
 from ..core.progress import Progress
+from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
+from ..geo.reviewed import Reviewed, without_repeats
+from ..geo.source import RasterInput, parse_crs
+from ..geo.vectors import repaired
+from ..workflows.carry_over import result_rows
 from ..workflows.search import BUNDLED_MODEL, Found, SearchSettings
+from ..workflows.survey.region import Region
 from .base import Algorithm
+from .features import read_features
+from .origin import Origin
 from .outputs import Outputs
-from .parameters import Values, area_parameter, explained, height_factor_parameter, model_file, number
+from .parameters import (
+    Values,
+    area_parameter,
+    crs_text,
+    explained,
+    height_factor_parameter,
+    model_file,
+    number,
+)
 from .result_files import fields_of, new_feature
-from .styles import result_layer, style_by_category
+from .styles import result_layer, show_class, show_verdicts, style_by_category
 
 
 class SearchAlgorithm(Algorithm):
+    ground: RasterInput | Region | None
+
     def search_parameters(self, about_area: str) -> list[QgsProcessingParameterDefinition]:
         return [
             explained(
@@ -39,6 +57,16 @@ class SearchAlgorithm(Algorithm):
                 "Smaller polygons are dropped. The model has a value for each class.",
                 advanced=True,
             ),
+            explained(
+                QgsProcessingParameterFeatureSource(
+                    "REVIEWED",
+                    self.tr("Earlier review to carry over"),
+                    [Qgis.ProcessingSourceType.VectorAnyGeometry],
+                    optional=True,
+                ),
+                "Its verdicts and notes pass to the detections in the same places. Those in a layer that "
+                "OUTPUT replaces always do.",
+            ),
             height_factor_parameter(),
         ]
 
@@ -53,7 +81,14 @@ class SearchAlgorithm(Algorithm):
             min_area_m2=values.number("MIN_AREA"),
             device=values.choice("DEVICE"),
         )
-        self.card = settings.card()
+        self.card, self._model, self._review = settings.card(), values.path("MODEL"), None
+        if values.is_set("REVIEWED"):
+            # It may be the output too: it is backed up before it is replaced.
+            review = read_features(Values(self, values.parameters, values.context), "REVIEWED")
+            if (verdicts := review.verdicts()) is None:
+                raise UserError(f"{review.name} holds no verdicts. Choose a layer that you have reviewed.")
+            notes = review.texts(NOTE_FIELD)
+            self._review = review.where(any(said) for said in zip(verdicts, notes, strict=True))
         return settings
 
     def write_detections(
@@ -64,27 +99,37 @@ class SearchAlgorithm(Algorithm):
         context: QgsProcessingContext,
         progress: Progress,
     ) -> dict[str, Any]:
-        fields = self._fields()
-        outputs.write_features(
-            "OUTPUT", fields, Qgis.WkbType.Polygon, crs, _features(found, fields), context, progress
+        measures = "confidence", "area_m2", "diameter_m", *["relief_m"] * self.card.input.is_terrain
+        kinds, reference = (
+            {"class": str, **dict.fromkeys(measures, float), "id": str},
+            parse_crs(crs_text(crs)),
         )
+        # Only now, since the review may have gone on while this ran.
+        earlier = without_repeats(
+            outputs.reviewed("OUTPUT", list(kinds), reference), self._given(crs, context)
+        )
+        fields = fields_of(
+            kinds := kinds | dict.fromkeys((VERDICT_FIELD, NOTE_FIELD) if earlier else (), str)
+        )
+        rows = result_rows(found, earlier, reference, progress)
+        features = (new_feature(fields, wkb, [row.get(name) for name in kinds]) for wkb, row in rows)
+        outputs.write_features("OUTPUT", fields, Qgis.WkbType.Polygon, crs, features, context, progress)
         return {"COUNT": sum(found.detections.counts().values()), "SEARCHED_KM2": found.searched_km2}
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         colours = {entry.name: entry.colour for entry in self.card.classes}
-        style_by_category(result_layer(context, results.get("OUTPUT")), "class", colours)
+        if isinstance(layer := result_layer(context, results.get("OUTPUT")), QgsVectorLayer):
+            style_by_category(layer, "class", colours)
+            for name in layer.uniqueValues(layer.fields().lookupField("class")):
+                show_class(layer, str(name))
+            show_verdicts(layer)
+            Origin(self.ground, str(self._model or "")).store(layer)
 
-    def _fields(self) -> QgsFields:
-        measures = "confidence", "area_m2", "diameter_m", *["relief_m"] * self.card.input.is_terrain
-        return fields_of({"class": str, **dict.fromkeys(measures, float), "id": str})
-
-
-def _features(found: Found, fields: QgsFields) -> Iterator[QgsFeature]:
-    for entry in found.detections.best_first():
-        relief = [None if entry.relief_m is None else round(entry.relief_m, 2)] * found.card.input.is_terrain
-        name = found.card.classes[entry.class_index].name
-        yield new_feature(
-            fields,
-            entry.wkb,
-            [name, entry.confidence, entry.area_m2, round(entry.diameter_m, 2), *relief, entry.id],
-        )
+    def _given(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> list[Reviewed]:
+        if (review := self._review) is None:
+            return []
+        columns = review.texts("class"), review.verdicts() or [], review.texts(NOTE_FIELD), review.texts("id")
+        return [
+            Reviewed(repaired(record.wkb), *said)
+            for record, *said in zip(review.records(crs, context), *columns, strict=True)
+        ]

@@ -12,17 +12,24 @@ from qgis.core import (
     QgsMarkerSymbol,
     QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
+    QgsPalLayerSettings,
     QgsProcessingContext,
     QgsProcessingUtils,
+    QgsProperty,
     QgsRasterLayer,
+    QgsRenderContext,
     QgsRendererCategory,
     QgsSingleBandGrayRenderer,
+    QgsSingleSymbolRenderer,
     QgsSymbol,
+    QgsSymbolLayer,
     QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
 )
 from qgis.PyQt.QtGui import QColor
 
-from ..core.card import SiteClass
+from ..core.card import COLOURS, SiteClass
+from ..core.verdicts import ACCEPTED, REJECTED, UNSURE, VERDICT_FIELD
 from ..geo.coverage import STATUSES
 
 
@@ -45,6 +52,45 @@ def style_by_category(
         if others:
             categories.append(QgsRendererCategory("", _symbol("#ffffff", points), "other"))
         layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+
+
+def show_verdicts(layer: QgsMapLayer) -> None:
+    """Accepted objects get a thick outline, unsure ones a dashed one, and rejected ones turn grey."""
+    renderer = layer.renderer() if isinstance(layer, QgsVectorLayer) else None
+    if not isinstance(renderer, QgsCategorizedSymbolRenderer):
+        return
+    looks = {
+        QgsSymbolLayer.Property.StrokeWidth: (ACCEPTED, "1.2"),
+        QgsSymbolLayer.Property.StrokeStyle: (UNSURE, "'dash'"),
+        QgsSymbolLayer.Property.StrokeColor: (REJECTED, "'#888888'"),
+    }
+    for symbol in renderer.symbols(QgsRenderContext()):
+        for key, (verdict, look) in looks.items():
+            if not symbol.symbolLayer(0).dataDefinedProperties().isActive(key):
+                # The field may not be there yet.
+                rule = f"if(try(\"{VERDICT_FIELD}\") = '{verdict}', {look}, NULL)"
+                symbol.symbolLayer(0).setDataDefinedProperty(key, QgsProperty.fromExpression(rule))
+
+
+def show_class(layer: QgsVectorLayer, name: str) -> None:
+    """Or an object would vanish from the map when it is given a new class."""
+    renderer = layer.renderer()
+    by_class = isinstance(renderer, QgsCategorizedSymbolRenderer) and renderer.classAttribute() == "class"
+    if by_class and renderer.categoryIndexForValue(name) < 0:
+        colour = COLOURS[::-1][len(renderer.categories()) % len(COLOURS)]
+        points = layer.geometryType() == Qgis.GeometryType.Point
+        renderer.addCategory(QgsRendererCategory(name, _symbol(colour, points), name))
+        show_verdicts(layer)
+        layer.emitStyleChanged()
+
+
+def style_named_points(layer: QgsMapLayer | None) -> None:
+    if isinstance(layer, QgsVectorLayer) and layer.isSpatial():
+        layer.setRenderer(QgsSingleSymbolRenderer(_symbol("#e6194b", point=True)))
+        labels = QgsPalLayerSettings()
+        labels.fieldName = "name"
+        layer.setLabeling(QgsVectorLayerSimpleLabeling(labels))
+        layer.setLabelsEnabled(True)
 
 
 def style_coverage(layer: QgsMapLayer | None) -> None:

@@ -18,7 +18,7 @@ from qgis.PyQt.QtCore import QStandardPaths
 from ..core.errors import UserError
 from ..core.inventory import listed
 from ..core.progress import Progress
-from ..workflows.survey.plan import Region
+from ..workflows.survey.region import Region
 from ..workflows.survey.run import Surveyed, SurveySettings, survey
 from .engine_settings import engine_python
 from .outputs import Outputs
@@ -102,7 +102,7 @@ class Survey(SearchAlgorithm):
 
     def read(self, values: Values, outputs: Outputs) -> None:
         area, area_crs = values.area_with_crs("AREA")
-        region = Region(
+        self.ground = region = Region(
             values.path("FOLDER") or Path(),
             values.text("PATTERN").strip(),
             crs_text(self.parameterAsCrs(values.parameters, "CRS", values.context))

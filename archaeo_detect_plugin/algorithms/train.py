@@ -8,6 +8,7 @@ from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber, QgsProces
 from ..core.errors import UserError
 from ..core.inventory import Record
 from ..core.progress import Progress
+from ..core.verdicts import ACCEPTED, REJECTED
 from ..workflows.reports.training import write_training_report
 from ..workflows.train import LabelledRaster, train
 from .features import Features, read_features, read_surveyed
@@ -41,6 +42,8 @@ class Train(TrainingAlgorithm):
             "Ground without a label counts as background, so label every site that you can see, or give "
             "the surveyed area. Labels of the class “ignore” leave ground out, and “background” marks "
             "look-alikes.\n"
+            "A reviewed layer serves as labels: accepted objects are examples, rejected ones are "
+            "look-alikes, and the rest is ignored.\n"
             "Some ground is held out to check the model and to choose its threshold. The report shows how "
             "it did there.\n"
             "With no labels, tick “Simulate”: barrows, kilns and craters are set into your own terrain "
@@ -70,15 +73,23 @@ class Train(TrainingAlgorithm):
         first = values.choice("FIRST_WEIGHTS")
         if first != "auto" and (settings.plan.start_from or settings.plan.imagenet):
             raise UserError(f"FIRST_WEIGHTS is {first}, but other weights are given too. Leave it at auto.")
-        self.settings = replace(settings, class_kind=values.choice("CLASS_KIND"), first_weights=first)
+        self.settings = replace(
+            settings, class_kind=values.choice("CLASS_KIND"), first_weights=first, from_review=self._reviewed
+        )
 
     def _read_labels(self, values: Values, layers: list[QgsRasterLayer]) -> list[_Labels]:
         labels = read_features(values, "LABELS") if values.is_set("LABELS") else None
         surveyed, radii = read_surveyed(values), self._radii(labels, values) if labels else []
         self.notes += labels.notes if labels else []
+        verdicts, class_field = labels.verdicts() if labels else None, values.text("CLASS_FIELD")
+        self._reviewed = verdicts is not None
+        if verdicts is not None:
+            if not {ACCEPTED, REJECTED}.intersection(verdicts):
+                raise UserError(f"Nothing in {labels.name} is accepted or rejected yet. Review it first.")
+            class_field = class_field or ("class" if labels.has("class") else "")
         by_crs = {
             key: (
-                labels.records(crs, values.context, values.text("CLASS_FIELD"), radii) if labels else [],
+                labels.as_reviewed(labels.records(crs, values.context, class_field, radii)) if labels else [],
                 surveyed.records(crs, values.context) if surveyed else None,
             )
             for key, crs in {layer.crs().toWkt(): layer.crs() for layer in layers}.items()

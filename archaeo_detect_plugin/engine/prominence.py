@@ -13,6 +13,19 @@ _RING_M = (1.0, 4.0)
 
 def prominence(heights: np.ndarray, labels: np.ndarray, number: int, box: Box, cell_size: float) -> float:
     """Metres from a plane through the ring to the object's top, or to its bottom if it is a hollow."""
+    rise = rise_above_ground(heights, labels, number, box, cell_size)
+    return peak(rise) if rise.size else math.nan
+
+
+def peak(rise: np.ndarray) -> float:
+    # Not the very extreme, which is often one stray point.
+    return float(np.percentile(rise, 99 if rise.mean() >= 0 else 1))
+
+
+def rise_above_ground(
+    heights: np.ndarray, labels: np.ndarray, number: int, box: Box, cell_size: float
+) -> np.ndarray:
+    """Of each of the object's cells. Empty where there is no ground around it."""
     inner, outer = (metres / cell_size for metres in _RING_M)
     outer = max(outer, inner + 2)
     around = tuple(slice(max(0, side.start - math.ceil(outer)), side.stop + math.ceil(outer)) for side in box)
@@ -23,11 +36,9 @@ def prominence(heights: np.ndarray, labels: np.ndarray, number: int, box: Box, c
     # Neighbours are left out, unless they are nearly all there is.
     ring = clear if 4 * clear.sum() >= ring.sum() else ring
     if ring.sum() < 6:
-        return math.nan
+        return np.empty(0)
     plane = np.linalg.lstsq(_terms(ring), heights[ring].astype(np.float64), rcond=None)[0]
-    rise = heights[labels == number] - _terms(labels == number) @ plane
-    # Not the very extreme, which is often one stray point.
-    return float(np.percentile(rise, 99 if rise.mean() >= 0 else 1))
+    return heights[labels == number] - _terms(labels == number) @ plane
 
 
 def _terms(cells: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         "detect": lambda request: detector().detect(request),
         "train": lambda request: _module("training.job").train(request, outbox.put),
         "visualise": lambda request: _module("visualisations.drawing").visualise(request),
+        "portray": lambda request: _module("visualisations.portrait").portray(request),
         "map": lambda request: _module("spectral.clustering").make_map(request),
         "assign": lambda request: _module("spectral.clustering").assign(request),
         "fit": lambda request: _module("spectral.fitting").fit(request, outbox.put),

@@ -1,6 +1,5 @@
 """Detections on the map, kept on disk so that memory does not grow with their number."""
 
-import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -21,16 +20,12 @@ class Detection(NamedTuple):
     relief_m: float | None
     id: str
 
-    @property
-    def diameter_m(self) -> float:
-        """Of a circle with the same area."""
-        return 2 * math.sqrt(self.area_m2 / math.pi)
-
 
 class DetectionStore:
     """A scratch file. It is thrown away after a crash, so it needs no journal."""
 
     def __init__(self, path: Path) -> None:
+        self._tallest = 0.0  # bounds how far a search goes through the index
         self._database = sqlite3.connect(path)
         self._database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
@@ -60,6 +55,7 @@ class DetectionStore:
             relief_m,
             id,
         )
+        self._tallest = max(self._tallest, row[3] - row[2])
         self._database.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def counts(self) -> dict[int, int]:
@@ -73,14 +69,13 @@ class DetectionStore:
         with closing(self._database.execute(query)) as rows:
             yield from map(Detection._make, rows)
 
-    def near(self, bounds: Bounds) -> list[tuple[ogr.Geometry, int]]:
-        """Polygon and class of everything whose box touches the bounds."""
+    def near(self, bounds: Bounds) -> list[Detection]:
+        """Everything whose box touches the bounds."""
         query = (
-            "SELECT wkb, class_index FROM found WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"
+            "SELECT wkb, class_index, confidence, area, relief, id FROM found "
+            "WHERE east >= ?1 AND north BETWEEN ?2 AND ?4 + ?5 AND west <= ?3 AND south <= ?4"
         )
-        return [
-            (ogr.CreateGeometryFromWkb(wkb), index) for wkb, index in self._database.execute(query, bounds)
-        ]
+        return list(map(Detection._make, self._database.execute(query, (*bounds, 2 * self._tallest))))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from osgeo import gdal, ogr
 
 from ..core.errors import UserError
+from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
 
 
 def tables(path: Path) -> dict[str, list[str] | None]:
@@ -42,10 +43,14 @@ def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) 
     """The file's own name, or a numbered one if that would replace anything but an earlier result."""
     existing = tables(path)
     names = (path.stem if number == 1 else f"{path.stem}_{number}" for number in count(1))
+
+    def own(columns: Sequence[str] | None) -> list[str]:
+        return [name for name in columns or () if name not in ("id", VERDICT_FIELD, NOTE_FIELD)]
+
     return next(
         name
         for name in names
-        if name.lower() not in inputs and existing.get(name.lower(), list(fields)) == list(fields)
+        if name.lower() not in inputs and own(existing.get(name.lower(), fields)) == own(fields)
     )
 
 

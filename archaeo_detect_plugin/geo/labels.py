@@ -9,13 +9,14 @@ from osgeo import ogr, osr
 from ..core.grid import Grid, Window
 from ..core.inventory import Record, class_key
 from ..core.tiles import BACKGROUND, IGNORE
-from .vectors import Shapes, objects_of, repaired
+from .vectors import Shapes, bounds_of_shape, objects_of, repaired
 
 CELLS = Grid(0, 0, 1, 1, 0, 0)
 # A buffer only guesses the outline, so this share of the radius on either side of it is not taught.
 _RIM = 0.2
 _LEAST_RADIUS_CELLS = 1.5
 _GAP_CELLS = 1.5
+_WIDEST_LOOKALIKE_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class LabelMap:
             else [window_of(area.shape).clipped(grid.window) for area in surveyed]
         )
         self.windows: list[Window] = []
+        self.lookalikes: list[tuple[int, int]] = []  # row and column
         areas: list[tuple[ogr.Geometry, int]] = []
         objects: list[tuple[ogr.Geometry, int]] = []
         for label in labels:
@@ -78,7 +80,9 @@ class LabelMap:
                 shape = shape.Buffer(radius, 8)
             (objects if value in compact or label.shape.GetDimension() == 1 else areas).append((shape, value))
             if value != IGNORE:
-                self.windows.append(window_of(shape))
+                self.windows.append(window := window_of(shape))
+            if value == BACKGROUND and max(window.shape) <= _WIDEST_LOOKALIKE_CELLS:
+                self.lookalikes.append(((window.top + window.bottom) // 2, (window.left + window.right) // 2))
         # The smaller shape wins, so a barrow inside an ignored grave field is still a barrow.
         for shapes in (areas, objects):
             shapes.sort(key=lambda entry: -entry[0].GetArea())
@@ -101,5 +105,4 @@ class LabelMap:
 
 
 def window_of(shape: ogr.Geometry) -> Window:
-    west, east, south, north = shape.GetEnvelope()
-    return CELLS.covering((west, south, east, north))
+    return CELLS.covering(bounds_of_shape(shape))

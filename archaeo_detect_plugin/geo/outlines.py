@@ -39,14 +39,14 @@ def rectangle(window: Window) -> ogr.Geometry:
 
 
 def on_map(outline: ogr.Geometry, grid: Grid) -> ogr.Geometry:
-    rings = _rings(outline)
+    rings = rings_of(outline)
     points = np.concatenate(rings) * (grid.cell_width, -grid.cell_height) + (grid.west, grid.north)
     return _polygon([points[start:stop] for start, stop in pairwise([0, *accumulate(map(len, rings))])])
 
 
 def first_corner(outline: ogr.Geometry) -> tuple[int, int]:
     """The row and column of its first cell, which no other object has."""
-    ring = _rings(outline)[0]
+    ring = rings_of(outline)[0]
     top = ring[:, 1].min()
     return int(top), int(ring[ring[:, 1] == top, 0].min())
 
@@ -56,8 +56,8 @@ def joined(outlines: Sequence[ogr.Geometry]) -> ogr.Geometry:
 
     Their holes stay holes, so those are kept out of the overlay, where thousands would take seconds.
     """
-    pieces = [_rings(outline) for outline in outlines]
-    merged = _rings(union(_polygon(rings[:1]) for rings in pieces))
+    pieces = [rings_of(outline) for outline in outlines]
+    merged = rings_of(union(_polygon(rings[:1]) for rings in pieces))
     return _polygon([*map(_corners, merged), *(hole for rings in pieces for hole in rings[1:])])
 
 
@@ -68,7 +68,7 @@ def _corners(ring: np.ndarray) -> np.ndarray:
     return np.concatenate([corners, corners[:1]])
 
 
-def _rings(polygon: ogr.Geometry) -> list[np.ndarray]:
+def rings_of(polygon: ogr.Geometry) -> list[np.ndarray]:
     wkb, rings, offset = bytes(polygon.ExportToWkb(ogr.wkbNDR)), [], 9
     while offset < len(wkb):
         (count,) = struct.unpack_from("<I", wkb, offset)

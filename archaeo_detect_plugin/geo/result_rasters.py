@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal, osr
+from osgeo import gdal, ogr, osr
 
 from ..core.card import SiteClass
 from ..core.grid import Grid, Window
@@ -100,5 +100,6 @@ class ClassRaster(GeoTiff):
             if found := store.near(self.grid.bounds(window)):
                 rows, columns = window.within(self.window)
                 cells = self.dataset.ReadAsArray(columns.start, rows.start, window.width, window.height)
-                Shapes((polygon, index + 1) for polygon, index in found).burn(cells, self.grid, window)
+                shapes = ((ogr.CreateGeometryFromWkb(entry.wkb), entry.class_index + 1) for entry in found)
+                Shapes(shapes).burn(cells, self.grid, window)
                 self.write(cells[None], window)

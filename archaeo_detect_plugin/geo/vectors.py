@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from osgeo import gdal, gdal_array, ogr, osr
 
-from ..core.grid import Grid, Window
+from ..core.grid import Bounds, Grid, Window
 
 
 class Shapes:
@@ -43,6 +43,11 @@ def memory_vectors() -> gdal.Dataset:
     # GDAL 3.11 merged its vector memory driver into MEM.
     name = "MEM" if int(gdal.VersionInfo()) >= 3110000 else "Memory"
     return gdal.GetDriverByName(name).Create("", 0, 0, 0, gdal.GDT_Unknown)
+
+
+def bounds_of_shape(shape: ogr.Geometry) -> Bounds:
+    west, east, south, north = shape.GetEnvelope()
+    return west, south, east, north
 
 
 def polygons_of(geometry: ogr.Geometry) -> list[ogr.Geometry]:

@@ -72,11 +72,14 @@ def plan_classes(
                 f"{name} is taught as a class of its own. If it is one of the simulated kinds, name it so: "
                 f"{', '.join(simulated)}."
             )
-        compact = _is_compact(members) if kind == "auto" else kind == "objects"
+        compact = kind == "objects"
+        if kind == "auto":
+            compact = (key in known and known[key].compact) or _is_compact(members)
         # A speck a quarter the size of the smallest examples is noise.
         cells = np.percentile([_cells(label, cell_size_m) for label in members], 5) / 4 if compact else 16
+        least_m2 = float(f"{cells * cell_size_m**2:.3g}")
         name, colour = (known[key].name, known[key].colour) if key in known else (name[:200], next(colours))
-        classes.append(SiteClass(name, colour, compact, float(f"{cells * cell_size_m**2:.3g}")))
+        classes.append(SiteClass(name, colour, compact, least_m2))
         progress.info(
             f"Class {name}: {len(members)} labels, {'counted as objects' if compact else 'mapped as areas'}."
         )

@@ -27,6 +27,7 @@ class TrainSettings:
     input_kind: str = "auto"
     class_kind: str = "auto"
     first_weights: str = "auto"
+    from_review: bool = False
     versions: Mapping[str, str] = field(default_factory=dict)
     proxy: Mapping[str, str] = field(default_factory=dict)
 

@@ -11,6 +11,7 @@ from ..core.grid import Bounds
 from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record, class_key
 from ..core.progress import Progress
 from ..core.tiles import BACKGROUND, IGNORE
+from ..core.training import SIMULATED_CLASSES
 from ..geo.labels import Label, LabelMap, on_grid
 from ..geo.reader import GridReader
 from ..geo.source import RasterInput, Source
@@ -50,6 +51,11 @@ def train(
             settings = _from_bundled(settings)
         network_for(settings)  # refuses early
         recipe = input_for(sources, settings, progress)
+        if recipe.is_terrain and (kinds := _kinds_to_keep(rasters[0].labels, settings)):
+            progress.info(
+                "Simulated sites are mixed in, so that the model does not forget what it has learned."
+            )
+            settings = replace(settings, plan=replace(settings.plan, simulate=kinds))
         if recipe.is_terrain and _bundled_suits(rasters, sources, settings):
             progress.info("Starting from the bundled model. FIRST_WEIGHTS=random starts from nothing.")
             settings = _from_bundled(settings)
@@ -66,6 +72,18 @@ def train(
 
 def _from_bundled(settings: TrainSettings) -> TrainSettings:
     return replace(settings, plan=replace(settings.plan, start_from=str(BUNDLED_MODEL)))
+
+
+def _kinds_to_keep(labels: Sequence[Record], settings: TrainSettings) -> list[str]:
+    """A review shows a model few of its classes, and only the examples that it found easiest."""
+    plan, start = settings.plan, settings.start
+    if not settings.from_review or plan.simulate or plan.recipe != "default":
+        return []
+    kinds = [entry.name for entry in SIMULATED_CLASSES]
+    if start:
+        return [name for name in kinds if name in start.training.get("simulated", ())]
+    named = {class_key(label.class_name) for label in labels} - {BACKGROUND_CLASS, IGNORE_CLASS}
+    return kinds if not named or named.intersection(map(class_key, kinds)) else []
 
 
 def _bundled_suits(

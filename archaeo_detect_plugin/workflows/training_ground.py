@@ -27,6 +27,7 @@ class Ground:
     amounts: Mapping[Tile, np.ndarray]
     split: Split
     complete: bool  # or a sample of the rasters
+    lookalikes: list[tuple[int, int, int]]  # scene, row and column
 
     def cells(self, held_out: bool) -> np.ndarray:
         """By class, background first."""
@@ -56,7 +57,10 @@ def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, f
     amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
     _check_classes(card, plan, sum(amounts.values(), np.zeros(len(card.classes) + 1)))
     split = (_labelled_split if from_labels else _unlabelled_split)(card, amounts, store.side, plan)
-    return Ground(store, amounts, split, complete)
+    lookalikes = [
+        (number, *place) for number, scene in enumerate(scenes) for place in scene.labels.lookalikes
+    ]
+    return Ground(store, amounts, split, complete, lookalikes)
 
 
 def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> None:

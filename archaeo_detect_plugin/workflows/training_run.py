@@ -89,6 +89,7 @@ def _run(
         "tiles": np.array(list(ground.amounts), np.int64),
         "amounts": np.array(list(ground.amounts.values()), np.int64),
         "is_training": np.array([tile in training for tile in ground.amounts]),
+        "lookalikes": np.array(ground.lookalikes, np.int64),
         "validation": np.array(
             [(scene, *astuple(window)) for scene, window in ground.split.validation], np.int64
         ),

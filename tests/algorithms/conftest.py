@@ -1,12 +1,18 @@
+import shutil
+from pathlib import Path
+
 import pytest
+from pytest_qgis.utils import process_events
 from qgis.core import (
     QgsApplication,
+    QgsLayerTreeModel,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
 )
+from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
 
 from benchmarks import landscape
 from tests import support
@@ -80,6 +86,20 @@ def run(provider):
 
 
 @pytest.fixture
+def project(qgis_iface, monkeypatch):
+    project, browser = QgsProject.instance(), QgsBrowserGuiModel()
+    view, tree = QgsLayerTreeView(), QgsLayerTreeModel(project.layerTreeRoot())
+    view.setModel(tree)
+    monkeypatch.setattr(type(qgis_iface), "browserModel", lambda self: browser, raising=False)
+    monkeypatch.setattr(qgis_iface, "layerTreeView", lambda: view, raising=False)
+    # pytest-qgis processes events whenever a layer is added, which aborts the batch dialog.
+    project.legendLayersAdded.disconnect(process_events)
+    yield project
+    project.removeAllMapLayers()
+    project.legendLayersAdded.connect(process_events)
+
+
+@pytest.fixture
 def loaded(provider, log):
     def loaded(name, **parameters):
         """The layers that QGIS would add to the map, by their names. Give True for each one wanted."""
@@ -118,3 +138,14 @@ def square(tmp_path_factory):
     picture = support.dark_picture(60, 80)
     picture[0, 10:20, 20:30] = 255
     return landscape.write_raster(tmp_path_factory.mktemp("square") / "square.tif", picture)
+
+
+@pytest.fixture(scope="session")
+def detections_file(run, dtm, tmp_path_factory):
+    return run("detect", INPUT=dtm, OUTPUT=tmp_path_factory.mktemp("found") / "sites.gpkg")["OUTPUT"]
+
+
+@pytest.fixture
+def detections(detections_file, tmp_path):
+    """Of the landscape, in a file that the test may change."""
+    return Path(shutil.copy(detections_file, tmp_path))

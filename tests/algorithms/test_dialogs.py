@@ -3,27 +3,11 @@
 import shutil
 
 import pytest
-from pytest_qgis.utils import process_events
-from qgis.core import QgsLayerTreeModel, QgsProject, QgsRasterLayer, QgsVectorLayer
-from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
+from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QTextBrowser
 
 from benchmarks import landscape
 from tests.support import wait_until
-
-
-@pytest.fixture
-def project(qgis_iface, monkeypatch):
-    project, browser = QgsProject.instance(), QgsBrowserGuiModel()
-    view, tree = QgsLayerTreeView(), QgsLayerTreeModel(project.layerTreeRoot())
-    view.setModel(tree)
-    monkeypatch.setattr(type(qgis_iface), "browserModel", lambda self: browser, raising=False)
-    monkeypatch.setattr(qgis_iface, "layerTreeView", lambda: view, raising=False)
-    # pytest-qgis processes events whenever a layer is added, which aborts the batch dialog.
-    project.legendLayersAdded.disconnect(process_events)
-    yield project
-    project.removeAllMapLayers()
-    project.legendLayersAdded.connect(process_events)
 
 
 def results(project):

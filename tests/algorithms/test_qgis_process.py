@@ -79,6 +79,8 @@ def test_without_an_engine_it_loads_and_says_what_to_do(profile, dtm, tmp_path, 
         "compareclasses",
         "relief",
         "survey",
+        "fieldlist",
+        "newfinds",
         "train",
     }
     done = profile.command("run", "archaeo:detect", *flags({"INPUT": dtm, "OUTPUT": tmp_path / "o.gpkg"}))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.messages import Message
-from ...core.tiles import Tile, TileStore
+from ...core.tiles import Tile, TileStore, tiles_touching
 from .hard_negatives import Place
 
 
@@ -18,6 +18,8 @@ class Dataset:
     # Rows of scene, top, left, bottom, right, in cells.
     validation: np.ndarray
     everything: frozenset[Tile]
+    # Small things on the training ground that are labelled as background.
+    lookalikes: tuple[Place, ...] = ()
 
     def around(self, place: Place, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Values and labels of a square of training ground."""
@@ -30,9 +32,14 @@ class Dataset:
         rows = sorted(
             zip(tiles, arrays["amounts"], arrays["is_training"], strict=True), key=lambda row: row[0]
         )
+        training = {tile: amounts for tile, amounts, is_training in rows if is_training}
+        side, places = tiles[0].side, [Place(*row) for row in arrays.get("lookalikes", np.empty(0)).tolist()]
         return cls(
-            TileStore(Path(request.fields["tiles"]), bands, tiles[0].side),
-            {tile: amounts for tile, amounts, is_training in rows if is_training},
+            TileStore(Path(request.fields["tiles"]), bands, side),
+            training,
             arrays["validation"],
             frozenset(tiles),
+            tuple(
+                place for place in places if tiles_touching(place.scene, place.square(2), side)[0] in training
+            ),
         )

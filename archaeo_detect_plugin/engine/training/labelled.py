@@ -12,6 +12,8 @@ from .dataset import Dataset
 from .hard_negatives import HardNegatives, Place
 from .patches import Patch
 
+_MOST_LOOKALIKE_SHARE = 0.4
+
 
 class Places:
     """Draws cells of the training ground."""
@@ -77,7 +79,9 @@ class BalancedPatches:
             self._hard.add(place)
 
     def _fresh_place(self) -> Place:
-        rng = self._rng
+        rng, lookalikes = self._rng, self._dataset.lookalikes
+        if lookalikes and rng.random() < min(_MOST_LOOKALIKE_SHARE, len(lookalikes) / 20):
+            return lookalikes[rng.integers(len(lookalikes))].jittered(int(0.3 * self._card.patch_size), rng)
         if rng.random() < 0.5 or not self._places.classes:
             return self._places.anywhere()
         return self._places.on_class(int(rng.choice(self._places.classes))).jittered(

@@ -94,7 +94,8 @@ def _default(run: _Run) -> Trainer:
     # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
     epoch_cells = 2 * validation_cells(dataset, card)
     if simulated:
-        real_share = _REAL_SHARE if any(cells[1:].any() for cells in dataset.training.values()) else 0
+        labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
+        real_share = _REAL_SHARE if labelled else 0
         patches = MixedPatches(
             patches, SimulatedPatches(dataset, card, simulated, run.rng), real_share, run.rng
         )

@@ -28,13 +28,19 @@ class Html(str):
 
 def tag(name: str, *content: object, **attributes: object) -> Html:
     inside = "".join(part if isinstance(part, Html) else escape(str(part)) for part in content)
-    pairs = "".join(f' {key.replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items())
+    pairs = "".join(
+        f' {key.strip("_").replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items()
+    )
     return Html(f"<{name}{pairs}>" if name == "img" else f"<{name}{pairs}>{inside}</{name}>")
 
 
 def image(pixels: np.ndarray, description: str, **attributes: object) -> Html:
-    source = f"data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"
-    return tag("img", src=source, alt=description, **attributes)
+    return tag("img", src=data_url(pixels), alt=description, **attributes)
+
+
+def data_url(pixels: np.ndarray) -> str:
+    grey = len(pixels) == 3 and (pixels == pixels[0]).all()
+    return f"data:image/png;base64,{base64.b64encode(png(pixels[:1] if grey else pixels)).decode()}"
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
@@ -48,11 +54,11 @@ def score(value: float | None, interval: tuple[float, float] | None = None) -> s
     return f"{value:.3f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
 
 
-def write_page(path: Path, title: str, *body: Html) -> None:
+def write_page(path: Path, title: str, *body: Html, style: str = "") -> None:
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
     head = Html(
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
-        f"<style>{_STYLE}</style>"
+        f"<style>{_STYLE}{style}</style>"
     )
     page = tag(
         "html", tag("head", head, tag("title", title)), tag("body", tag("h1", title), *body), lang="en"

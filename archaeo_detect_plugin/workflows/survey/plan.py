@@ -3,34 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ...core.card import ModelCard
 from ...core.errors import UserError
-from ...core.grid import Bounds, Window
+from ...core.grid import Window
 from ...core.inventory import listed
 from ...core.progress import Progress
 from ...geo.tiles.headers import Tile
 from ...geo.tiles.layout import is_on_earth, layout_for
-from ...geo.tiles.listing import Listing, list_folder, suffix_of
+from ...geo.tiles.listing import Listing, suffix_of
 from ..search import SearchSettings
 from .job import Job, Task
+from .region import Region, find_tiles
 from .work_folder import WorkFolder
 
 _MOST_CELLS = 2 * 10**12  # 500,000 km² at 0.5 m
 _KINDS_TRIED, _TILES_TRIED = 12, 4
-
-
-@dataclass(frozen=True)
-class Region:
-    """`crs_wkt` is for tiles that have none. Without its own CRS, `area` is in that of the tiles."""
-
-    folder: Path
-    pattern: str = ""
-    crs_wkt: str = ""
-    height_factor: float | None = None
-    area: Bounds | None = None
-    area_crs_wkt: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,10 +31,7 @@ class Plan:
 
 
 def plan_survey(region: Region, settings: SearchSettings, work: WorkFolder, progress: Progress) -> Plan:
-    card, listing = settings.card(), list_folder(region.folder, region.pattern, progress)
-    tiles = _headers(listing, region, work, progress)
-    if not tiles:
-        raise UserError(_why_empty(listing, region))
+    card, (tiles, listing) = settings.card(), find_tiles(region, work.header, progress)
     suited = [tile for tile in tiles if not _is_a_view(tile, card)] or tiles
     layout = layout_for(suited, None if card.input.is_spectral else card.cell_size_m)
     windows = {}
@@ -75,43 +60,6 @@ def plan_survey(region: Region, settings: SearchSettings, work: WorkFolder, prog
     job = replace(job, extent=Window.spanning(windows.values()), brightness=_try_tiles(job, used, progress))
     _report(job, {tile: inside[tile] for tile in used}, listing, progress)
     return Plan(job, _tasks(job, windows), listing.problems)
-
-
-def _headers(listing: Listing, region: Region, work: WorkFolder, progress: Progress) -> list[Tile]:
-    tiles, doubtful = [], {}
-    for candidate in progress.checked(listing.candidates):
-        try:
-            tile = work.header(candidate)
-            tiles.append(
-                tile._replace(crs=region.crs_wkt) if region.crs_wkt and not is_on_earth(tile.crs) else tile
-            )
-        except UserError as error:
-            (listing.problems if candidate.is_surely_a_tile else doubtful)[candidate.name] = str(error)
-    # A virtual raster that joins the tiles is not one more.
-    files = {tile.files[0] for tile in tiles}
-    joins = {tile for tile in tiles if suffix_of(tile.name) == "vrt" and files.intersection(tile.files[1:])}
-    listing.passed_over.update("vrt" for _ in joins)
-    tiles = [tile for tile in tiles if tile not in joins]
-    # Other files count as damaged if they are named like most tiles.
-    usual = Counter(suffix_of(tile.name) for tile in tiles).most_common(1)
-    for name, reason in doubtful.items():
-        if usual and suffix_of(name) == usual[0][0] and "readme" not in name.lower():
-            listing.problems[name] = reason
-        else:
-            listing.passed_over[suffix_of(name)] += 1
-    return tiles
-
-
-def _why_empty(listing: Listing, region: Region) -> str:
-    if listing.problems:
-        name, reason = next(iter(listing.problems.items()))
-        return f"No tile in {region.folder} can be read. {name}: {reason}"
-    if listing.passed_over["las"] or listing.passed_over["laz"]:
-        return f"{region.folder} holds point clouds. Make terrain models (DTMs) of their ground points first."
-    matching = f" whose name fits {region.pattern}" if region.pattern else ""
-    return (
-        f"There is no raster{matching} in {region.folder} or its subfolders. Choose the folder of the tiles."
-    )
 
 
 def _is_a_view(tile: Tile, card: ModelCard) -> bool:

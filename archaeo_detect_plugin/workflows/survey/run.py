@@ -21,7 +21,8 @@ from ..search import Found, SearchSettings
 from .block_files import packed
 from .cluster import on_cluster
 from .job import Job, Task, search_blocks
-from .plan import Plan, Region, plan_survey
+from .plan import Plan, plan_survey
+from .region import Region
 from .work_folder import Blocks, WorkFolder
 
 # Going down stripes of this many blocks, the tiles and patches of the row above are still at hand.
@@ -95,8 +96,6 @@ class Surveyed:
 def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found, Surveyed]]:
     """The results can be read until the context ends."""
     settings.search.card()  # refuses under the user's name for the model
-    if not settings.region.folder.is_dir():
-        raise UserError(f"{settings.region.folder} is not a folder. Choose the folder of the tiles.")
     work = WorkFolder(settings.work_folder)
     plan = plan_survey(
         settings.region,

@@ -1,0 +1,201 @@
+"""archaeo:fieldlist"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFields,
+    QgsProcessingContext,
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ..core.errors import UserError
+from ..core.inventory import tidy_class
+from ..core.progress import Progress
+from ..core.verdicts import NOTE_FIELD
+from ..geo.hits import point
+from ..geo.source import RasterInput
+from ..geo.tiles.layout import is_on_earth
+from ..workflows.field_list import Candidate, Stop, best, field_list
+from ..workflows.reports.catalogue import write_catalogue
+from ..workflows.survey.region import Region
+from .base import Algorithm
+from .destinations import ANY_FORMAT
+from .engine_settings import engine_python
+from .features import Features, read_features
+from .outputs import Outputs
+from .parameters import (
+    Values,
+    crs_text,
+    explained,
+    folder,
+    height_factor_parameter,
+    layer_or_table,
+    number,
+    report_parameter,
+)
+from .result_files import fields_of, new_feature
+from .styles import result_layer, style_named_points
+
+_FIELDS = {
+    "rank": int,
+    **dict.fromkeys(("name", "id", "class"), str),
+    **dict.fromkeys(("confidence", "diameter_m", "height_m", "volume_m3", "latitude", "longitude"), float),
+    **dict.fromkeys(("verdict", "note"), str),
+}
+_GPX_FIELDS = dict.fromkeys(("name", "cmt", "desc", "type"), str)
+
+
+class FieldList(Algorithm):
+    def name(self) -> str:
+        return "fieldlist"
+
+    def displayName(self) -> str:
+        return self.tr("Make a field list")
+
+    def tags(self) -> list[str]:
+        return ["archaeology", "field", "gps", "gpx", "qfield", "catalogue", "print", "waypoints"]
+
+    def shortDescription(self) -> str:
+        return self.tr("Writes the best candidates as GPS points and as a catalogue to print.")
+
+    def shortHelpString(self) -> str:
+        return self.tr(
+            "Takes the most confident detections, and leaves out those that you rejected in the review.\n"
+            "End the points' name with .gpx for a GPS or a phone, or with .gpkg for QField.\n"
+            "The report is a catalogue to print: an overview map and, for each candidate, pictures, "
+            "profiles, coordinates, measurements and room for notes. For the pictures, give the raster or "
+            "the folder of tiles in which the candidates were found."
+        )
+
+    def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
+        points = QgsProcessingParameterFeatureSink(
+            "OUTPUT", self.tr("Points"), Qgis.ProcessingSourceType.VectorPoint
+        )
+        points.setMetadata({ANY_FORMAT: True})
+        for parameter in (
+            layer_or_table("INPUT", self.tr("Detections")),
+            explained(
+                QgsProcessingParameterRasterLayer("RASTER", self.tr("Terrain model or image"), optional=True),
+                "For the pictures, the profiles and the volume.",
+            ),
+            explained(
+                folder("FOLDER", self.tr("Or the folder of tiles")), "In place of RASTER, after a survey."
+            ),
+            explained(
+                number("COUNT", self.tr("Most candidates"), 1, 10_000, 20, whole=True),
+                "The most confident are taken.",
+            ),
+            height_factor_parameter(),
+            explained(points, "GPX is written in WGS 84, and other formats in the CRS of the detections."),
+            report_parameter(),
+        ):
+            self.addParameter(parameter)
+        self.addOutput(QgsProcessingOutputNumber("LISTED", self.tr("Candidates listed")))
+
+    def read(self, values: Values, outputs: Outputs) -> None:
+        found = read_features(values, "INPUT")
+        self.notes += found.notes
+        self._candidates = best(_candidates(found), int(values.number("COUNT") or 0))
+        self._crs, self._ground = found.crs, self._read_ground(values)
+        self._python = engine_python() if self._ground else None
+        if not self._crs.isValid() and isinstance(self._ground, RasterInput):
+            self._crs = QgsCoordinateReferenceSystem.fromWkt(self._ground.crs_wkt)
+        path = outputs.path("OUTPUT")
+        self._gpx = path is not None and path.suffix.lower() == ".gpx"
+        if path and path.suffix.lower() in (".gpx", ".kml", ".kmz") and not is_on_earth(crs_text(self._crs)):
+            raise UserError(
+                f"{found.name} has no CRS, so its latitudes and longitudes are unknown. Set the CRS on the "
+                "layer."
+            )
+
+    def _read_ground(self, values: Values) -> RasterInput | Region | None:
+        if tiles := values.path("FOLDER"):
+            return Region(tiles, height_factor=values.number("HEIGHT_FACTOR"))
+        return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
+
+    def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
+        report = outputs.draft("REPORT")
+        listing = field_list(
+            self._candidates, crs_text(self._crs), self._ground, self._python, bool(report), progress
+        )
+        fields = fields_of(_GPX_FIELDS if self._gpx else _FIELDS)
+        crs = QgsCoordinateReferenceSystem("EPSG:4326") if self._gpx else self._crs
+        features = ((_waypoint if self._gpx else _point)(stop, fields) for stop in listing.stops)
+        outputs.write_features("OUTPUT", fields, Qgis.WkbType.Point, crs, features, context, progress)
+        if report:
+            write_catalogue(report, listing)
+        progress.info(f"Listed {len(listing.stops)} candidate(s).")
+        return {"LISTED": len(listing.stops)}
+
+    def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
+        style_named_points(result_layer(context, results["OUTPUT"]))
+
+
+def _candidates(found: Features) -> Iterator[Candidate]:
+    none = [None] * len(found.features)
+    # archaeo:evaluate leaves the name id to the inventory.
+    names, notes, ids = map(found.texts, ("class", NOTE_FIELD, "det_id" if found.has("det_id") else "id"))
+    numbers = (
+        found.numbers(name) if found.has(name) else none for name in ("confidence", "diameter_m", "relief_m")
+    )
+    verdicts = found.verdicts() or [""] * len(none)
+    for feature, name, note, site_id, verdict, confidence, *sizes in zip(
+        found.features, names, notes, ids, verdicts, *numbers, strict=True
+    ):
+        yield Candidate(
+            bytes(feature.geometry().asWkb()),
+            tidy_class(_printable(name)),
+            confidence,
+            verdict,
+            _printable(note),
+            site_id,
+            *sizes,
+        )
+
+
+def _printable(text: str) -> str:
+    """Text pasted from a word processor holds control characters, which would spoil a file in XML."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
+
+
+def _point(stop: Stop, fields: QgsFields) -> QgsFeature:
+    entry = stop.candidate
+    measures = (
+        entry.confidence,
+        stop.diameter_m,
+        stop.height_m,
+        stop.volume_m3,
+        *(stop.degrees or (None, None)),
+    )
+    attributes = [
+        stop.rank,
+        stop.name,
+        entry.id,
+        entry.class_name,
+        *measures,
+        entry.verdict or None,
+        entry.note or None,
+    ]
+    return new_feature(fields, bytes(point(*stop.place).ExportToWkb()), attributes)
+
+
+def _waypoint(stop: Stop, fields: QgsFields) -> QgsFeature:
+    entry = stop.candidate
+    measures = {
+        "{:.0f} m across": stop.diameter_m,
+        "height {:.1f} m": stop.height_m,
+        "confidence {:.2f}": entry.confidence,
+    }
+    facts = [form.format(value) for form, value in measures.items() if value is not None]
+    text = "; ".join(filter(None, [entry.id, *facts, entry.verdict, entry.note]))
+    # Some receivers show only the comment, and some apps only the description.
+    return new_feature(
+        fields, bytes(point(*stop.degrees[::-1]).ExportToWkb()), [stop.name, text, text, entry.class_name]
+    )

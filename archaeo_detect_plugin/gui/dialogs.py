@@ -1,0 +1,51 @@
+"""The algorithms that follow a review, with their dialogs filled in."""
+
+from typing import Any
+
+from qgis.core import QgsFeatureRequest, QgsVectorLayer
+
+from ..algorithms.origin import Origin
+from ..core.errors import UserError
+from ..core.verdicts import ACCEPTED, REJECTED, VERDICT_FIELD
+from ..geo.source import RasterInput
+from ..workflows.survey.region import Region
+from .review import Review
+from .studio import Studio
+
+_FINE_TUNING_MINUTES = 5
+
+
+def training_dialog(review: Review, origin: Origin, studio: Studio | None) -> Any:
+    if not review.counts[ACCEPTED] + review.counts[REJECTED]:
+        raise UserError("Accept or reject some candidates first: about fifty teach a model well.")
+    rasters = [origin.ground.path] if isinstance(origin.ground, RasterInput) else []
+    if isinstance(origin.ground, Region) and studio:
+        judged = QgsFeatureRequest().setFilterExpression(
+            f"\"{VERDICT_FIELD}\" IN ('{ACCEPTED}', '{REJECTED}')"
+        )
+        shapes = [
+            bytes(row.geometry().asWkb()) for row in review.layer.getFeatures(judged) if row.hasGeometry()
+        ]
+        rasters = studio.files_under(shapes)
+    return _dialog(
+        "train",
+        origin,
+        INPUT=rasters,
+        LABELS=review.layer,
+        CLASS_FIELD="class",
+        START_FROM=origin.model,
+        MAX_MINUTES=_FINE_TUNING_MINUTES,
+    )
+
+
+def field_list_dialog(layer: QgsVectorLayer, origin: Origin) -> Any:
+    ground = origin.ground
+    folder = str(ground.folder) if isinstance(ground, Region) else ""
+    return _dialog("fieldlist", origin, INPUT=layer, RASTER=getattr(ground, "path", None), FOLDER=folder)
+
+
+def _dialog(name: str, origin: Origin, **parameters: Any) -> Any:
+    import processing
+
+    factor = origin.ground and origin.ground.height_factor
+    return processing.createAlgorithmDialog(f"archaeo:{name}", {**parameters, "HEIGHT_FACTOR": factor})

@@ -1,0 +1,62 @@
+"""The rows of a result, with the verdicts of an earlier review."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from osgeo import ogr, osr
+
+from ..core.progress import Progress
+from ..core.verdicts import ACCEPTED
+from ..geo.ground import MetricPlane
+from ..geo.hits import centroid
+from ..geo.reviewed import Reviewed, carried_over
+from ..geo.vectors import polygons_of
+from .search import Found
+
+Row = tuple[bytes, dict[str, object]]
+_POINT_RADIUS_M = 5
+
+
+def result_rows(
+    found: Found, earlier: Sequence[Reviewed], crs: osr.SpatialReference | None, progress: Progress
+) -> Iterator[Row]:
+    """Most confident first. Reviewed objects that this run did not detect follow, with no confidence."""
+    carried, left = carried_over(earlier, found.detections)
+    if earlier:
+        progress.info(
+            f"Carried over {len(carried)} verdict(s) to detections in the same place, and kept {len(left)} "
+            "reviewed object(s) that this run did not detect."
+        )
+    for entry in found.detections.best_first():
+        attributes = {
+            "class": found.card.classes[entry.class_index].name,
+            "confidence": entry.confidence,
+            **sizes(entry.area_m2),
+            "relief_m": None if entry.relief_m is None else round(entry.relief_m, 2),
+            "id": entry.id,
+        }
+        yield entry.wkb, attributes | (_said(carried[entry.id]) if entry.id in carried else {})
+    for reviewed in left:
+        plane = MetricPlane(crs, centroid(reviewed.shape))
+        shape = plane.to_metres(reviewed.shape)
+        for part in polygons_of(shape if shape.GetDimension() == 2 else shape.Buffer(_POINT_RADIUS_M, 8)):
+            yield (
+                _wkb(plane.from_metres(part)),
+                {"class": reviewed.class_name, **sizes(part.GetArea()), **_said(reviewed)},
+            )
+
+
+def sizes(area_m2: float) -> dict[str, object]:
+    """The diameter is that of a circle with the same area."""
+    return {"area_m2": round(area_m2, 6), "diameter_m": round(2 * math.sqrt(area_m2 / math.pi), 2)}
+
+
+def _said(reviewed: Reviewed) -> dict[str, object]:
+    """The earlier id stays too, since field notes cite it."""
+    name = reviewed.class_name if reviewed.verdict == ACCEPTED else ""
+    said = {"class": name, "verdict": reviewed.verdict, "note": reviewed.note, "id": reviewed.id}
+    return {field: text for field, text in said.items() if text}
+
+
+def _wkb(shape: ogr.Geometry) -> bytes:
+    return bytes(shape.ExportToWkb())

@@ -1,0 +1,75 @@
+"""The tiles in a folder, and the files that should be tiles but cannot be read."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.errors import UserError
+from ...core.grid import Bounds
+from ...core.progress import Progress
+from ...geo.tiles.headers import Tile
+from ...geo.tiles.layout import is_on_earth
+from ...geo.tiles.listing import Candidate, Listing, list_folder, suffix_of
+
+
+@dataclass(frozen=True)
+class Region:
+    """`crs_wkt` is for tiles that have none. Without its own CRS, `area` is in that of the tiles."""
+
+    folder: Path
+    pattern: str = ""
+    crs_wkt: str = ""
+    height_factor: float | None = None
+    area: Bounds | None = None
+    area_crs_wkt: str = ""
+
+
+def find_tiles(
+    region: Region, header: Callable[[Candidate], Tile], progress: Progress
+) -> tuple[list[Tile], Listing]:
+    if not region.folder.is_dir():
+        raise UserError(f"{region.folder} is not a folder. Choose the folder of the tiles.")
+    listing = list_folder(region.folder, region.pattern, progress)
+    if not (tiles := _headers(listing, region, header, progress)):
+        raise UserError(_why_empty(listing, region))
+    return tiles, listing
+
+
+def _headers(
+    listing: Listing, region: Region, header: Callable[[Candidate], Tile], progress: Progress
+) -> list[Tile]:
+    tiles, doubtful = [], {}
+    for candidate in progress.checked(listing.candidates):
+        try:
+            tile = header(candidate)
+            tiles.append(
+                tile._replace(crs=region.crs_wkt) if region.crs_wkt and not is_on_earth(tile.crs) else tile
+            )
+        except UserError as error:
+            (listing.problems if candidate.is_surely_a_tile else doubtful)[candidate.name] = str(error)
+    # A virtual raster that joins the tiles is not one more.
+    files = {tile.files[0] for tile in tiles}
+    joins = {tile for tile in tiles if suffix_of(tile.name) == "vrt" and files.intersection(tile.files[1:])}
+    listing.passed_over.update("vrt" for _ in joins)
+    tiles = [tile for tile in tiles if tile not in joins]
+    # Other files count as damaged if they are named like most tiles.
+    usual = Counter(suffix_of(tile.name) for tile in tiles).most_common(1)
+    for name, reason in doubtful.items():
+        if usual and suffix_of(name) == usual[0][0] and "readme" not in name.lower():
+            listing.problems[name] = reason
+        else:
+            listing.passed_over[suffix_of(name)] += 1
+    return tiles
+
+
+def _why_empty(listing: Listing, region: Region) -> str:
+    if listing.problems:
+        name, reason = next(iter(listing.problems.items()))
+        return f"No tile in {region.folder} can be read. {name}: {reason}"
+    if listing.passed_over["las"] or listing.passed_over["laz"]:
+        return f"{region.folder} holds point clouds. Make terrain models (DTMs) of their ground points first."
+    matching = f" whose name fits {region.pattern}" if region.pattern else ""
+    return (
+        f"There is no raster{matching} in {region.folder} or its subfolders. Choose the folder of the tiles."
+    )

@@ -1,0 +1,122 @@
+"""One round of review and fine-tuning, scored on other ground of the same landscape."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from osgeo import gdal, ogr, osr
+
+from archaeo_detect_plugin.geo.hits import point
+
+from . import landscape
+from .clean_profile import CleanProfile
+from .mosaics import TILE, terrain_tiles, write_mosaic
+
+_VERDICTS, _MINUTES = 50, 5
+_SITES_A_TILE, _STAMP = 5, 96
+
+
+class _Ground(NamedTuple):
+    raster: Path
+    inventory: Path
+
+
+def one_round(profile: CleanProfile, data: Path, results: Path) -> None:
+    print("The target is half the false alarms, and no lower recall.")
+    maps, first = data / "bulgaria-map-mounds", results / "verdicts-first.safetensors"
+    reviewed, other = (_Ground(maps / f"{name}.tif", maps / f"{name}.geojson") for name in ("train", "test"))
+    with gdal.Open(str(reviewed.raster)) as sheet:
+        west, cell, _, north, _, _ = sheet.GetGeoTransform()
+        # A first model such as a user has: from the labels of one end of the sheet.
+        end = f"{west},{west + cell * sheet.RasterXSize / 4},{north - cell * sheet.RasterYSize},{north}"
+    profile.run(
+        "train", INPUT=reviewed.raster, LABELS=reviewed.inventory, RADIUS=35, AREA=end, EPOCHS=4, OUTPUT=first
+    )
+    _round(profile, "map mounds", results / "verdicts-maps", reviewed, other, 40, first)
+    tiles = terrain_tiles(data)
+    halves = [
+        _with_sites(tiles[start : start + 6], results / f"verdicts-{start}.tif", start) for start in (0, 6)
+    ]
+    _round(profile, "lowland with generated sites", results / "verdicts-lowland", *halves, 7.5, "")
+
+
+def _round(
+    profile: CleanProfile,
+    title: str,
+    stem: Path,
+    reviewed: _Ground,
+    other: _Ground,
+    tolerance: float,
+    first: Path | str,
+) -> None:
+    def marked(ground: _Ground, model: Path | str, **options: object) -> tuple[Path, dict[str, Any]]:
+        found, scored = stem.with_suffix(".gpkg"), stem.with_suffix(".scored.gpkg")
+        for path in (found, scored):
+            path.unlink(missing_ok=True)
+        profile.run("detect", INPUT=ground.raster, MODEL=model, OUTPUT=found, **options)
+        return scored, profile.run(
+            "evaluate", INPUT=found, REFERENCE=ground.inventory, TOLERANCE=tolerance, OUTPUT=scored
+        ).results
+
+    def report(when: str, model: Path | str) -> None:
+        scores = marked(other, model)[1]
+        print(
+            f"{title}, {when}: {scores['KNOWN']} of {scores['KNOWN'] + scores['MISSED']} found, "
+            f"{scores['NEW']} false alarms"
+        )
+
+    report("before", first)
+    scored, _ = marked(reviewed, first, THRESHOLD=0.5)
+    accepted, given = _give_verdicts(stem.with_suffix(".gpkg"), scored)
+    print(f"{title}: {accepted} accepted and {given - accepted} rejected")
+    model = stem.with_suffix(".safetensors")
+    inputs = {"INPUT": reviewed.raster, "LABELS": stem.with_suffix(".gpkg"), "START_FROM": first}
+    profile.run("train", **inputs, MAX_MINUTES=_MINUTES, OUTPUT=model, REPORT=stem.with_suffix(".html"))
+    report("after", model)
+
+
+def _give_verdicts(found: Path, scored: Path) -> tuple[int, int]:
+    """To the most confident, as the inventory has it."""
+    with gdal.OpenEx(str(scored)) as dataset:
+        own = "det_id" if dataset.GetLayer(0).FindFieldIndex("det_id", True) >= 0 else "id"
+        known = {row[own] for row in dataset.GetLayer(0) if row["status"] == "known"}
+    with ogr.Open(str(found), 1) as dataset:
+        layer = dataset.GetLayer(0)
+        layer.CreateField(ogr.FieldDefn("verdict"))
+        rows = list(layer)[:_VERDICTS]
+        for row in rows:
+            row["verdict"] = "accepted" if row["id"] in known else "rejected"
+            layer.SetFeature(row)
+        return sum(row["id"] in known for row in rows), len(rows)
+
+
+def _with_sites(tiles: list[np.ndarray], path: Path, seed: int) -> _Ground:
+    """Barrows and craters from `landscape`, which shares no code with the model's simulator."""
+    rng, middle = np.random.default_rng(seed), _STAMP * landscape.CELL / 2
+    bare, places = landscape.heights((), _STAMP, _STAMP), []
+    for number, tile in enumerate(tiles):
+        for row in range(_SITES_A_TILE):
+            if rng.random() < 0.6:
+                site = landscape.Site("barrow", middle, middle, rng.uniform(5, 10), rng.uniform(0.5, 1.3))
+            else:
+                site = landscape.Site(
+                    "bomb_crater", middle, middle, rng.uniform(2.5, 5), rng.uniform(0.7, 1.5)
+                )
+            top, left = row * TILE // _SITES_A_TILE + int(rng.integers(200)), int(rng.integers(TILE - _STAMP))
+            tile[0, top : top + _STAMP, left : left + _STAMP] += (
+                landscape.heights((site,), _STAMP, _STAMP) - bare
+            )
+            places.append((number * TILE + left + _STAMP / 2, top + _STAMP / 2))
+    write_mosaic(path, tiles, 1, len(tiles), landscape.CELL)
+    inventory = path.with_suffix(".geojson")
+    inventory.unlink(missing_ok=True)
+    with (
+        gdal.Open(str(path)) as raster,
+        ogr.GetDriverByName("GeoJSON").CreateDataSource(str(inventory)) as file,
+    ):
+        layer = file.CreateLayer("sites", osr.SpatialReference(raster.GetProjection()))
+        for place in places:
+            feature = ogr.Feature(layer.GetLayerDefn())
+            feature.SetGeometry(point(*gdal.ApplyGeoTransform(raster.GetGeoTransform(), *place)))
+            layer.CreateFeature(feature)
+    return _Ground(path, inventory)
