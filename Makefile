@@ -16,7 +16,7 @@ ZIP := dist/$(PACKAGE)-$(shell sed -n 's/^version=//p' metadata.txt).zip
 export ARCHAEO_PYTHON := $(ENGINE_ENV)/bin/python
 export QT_QPA_PLATFORM := offscreen
 
-.PHONY: demo test lint zip bench bench-engine model screenshot
+.PHONY: demo test lint zip bench bench-engine model reference screenshot
 
 demo: zip $(ENGINE_READY)
 	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
@@ -52,6 +52,9 @@ bench-engine: $(ENGINE_READY)
 
 model: $(ENGINE_READY)
 	$(IN_QGIS) python -u -m models.build $(DTMS)
+
+reference: $(QGIS_READY)
+	$(IN_QGIS) python -m docs.reference
 
 screenshot: zip $(ENGINE_READY)
 	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24 -dpi 96" $(IN_QGIS) python -m docs.screenshot "$(DATA)"

@@ -13,7 +13,7 @@ from .clean_profile import CleanProfile
 from .mosaics import TILE, terrain_tiles, write_mosaic
 
 _VERDICTS, _MINUTES = 50, 5
-_SITES_A_TILE, _STAMP = 5, 96
+_SITES_A_TILE, _HEAPS_A_TILE, _STAMP = 5, 4, 96
 
 
 class _Ground(NamedTuple):
@@ -107,6 +107,9 @@ def _with_sites(tiles: list[np.ndarray], path: Path, seed: int) -> _Ground:
                 landscape.heights((site,), _STAMP, _STAMP) - bare
             )
             places.append((number * TILE + left + _STAMP / 2, top + _STAMP / 2))
+            if row < _HEAPS_A_TILE:
+                top, left = row * TILE // _SITES_A_TILE + 304, int(rng.integers(TILE - _STAMP))
+                tile[0, top : top + _STAMP, left : left + _STAMP] += _heap(rng)
     write_mosaic(path, tiles, 1, len(tiles), landscape.CELL)
     inventory = path.with_suffix(".geojson")
     inventory.unlink(missing_ok=True)
@@ -120,3 +123,11 @@ def _with_sites(tiles: list[np.ndarray], path: Path, seed: int) -> _Ground:
             feature.SetGeometry(point(*gdal.ApplyGeoTransform(raster.GetGeoTransform(), *place)))
             layer.CreateFeature(feature)
     return _Ground(path, inventory)
+
+
+def _heap(rng: np.random.Generator) -> np.ndarray:
+    """A look-alike that the model was never shown: an earth-covered tank, with rounded corners."""
+    south, east = (np.mgrid[:_STAMP, :_STAMP] + 0.5 - _STAMP / 2) * landscape.CELL
+    turned = (east + 1j * south) * np.exp(1j * rng.uniform(0, np.pi))
+    r = (turned.real**4 + turned.imag**4) ** 0.25 / rng.uniform(4, 7)
+    return rng.uniform(0.7, 1.5) * np.clip((1.1 - r) / 0.7, 0, 1)

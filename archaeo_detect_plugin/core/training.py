@@ -26,6 +26,7 @@ class TrainingPlan:
     device: str = "auto"
     simulate: Sequence[str] = ()  # names of SIMULATED_CLASSES
     screen: bool = False  # leave out the ground where the model to start from sees a site
+    threshold: float | None = None  # None is chosen on the validation ground
     objective: str = ""  # set for pretraining
     state: str = ""  # a file from which a stopped run carries on
     start_from: str = ""

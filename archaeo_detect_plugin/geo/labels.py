@@ -16,6 +16,8 @@ CELLS = Grid(0, 0, 1, 1, 0, 0)
 _RIM = 0.2
 _LEAST_RADIUS_CELLS = 1.5
 _GAP_CELLS = 1.5
+# A doubtful detection often outlines only part of its object.
+_UNREVIEWED_CLEARANCE_CELLS = 8
 _WIDEST_LOOKALIKE_CELLS = 200
 
 
@@ -59,6 +61,7 @@ class LabelMap:
         compact: set[int],
         grid: Grid,
         cell_size_m: float,
+        from_review: bool = False,
     ) -> None:
         self._unlabelled = BACKGROUND if surveyed is None else IGNORE
         self.surveyed_windows = (
@@ -78,6 +81,8 @@ class LabelMap:
                     areas.append((shape.Buffer(radius * (1 + _RIM), 8), IGNORE))
                     radius *= 1 - _RIM
                 shape = shape.Buffer(radius, 8)
+            elif from_review and value == IGNORE:
+                shape = shape.Buffer(_UNREVIEWED_CLEARANCE_CELLS, 2)
             (objects if value in compact or label.shape.GetDimension() == 1 else areas).append((shape, value))
             if value != IGNORE:
                 self.windows.append(window := window_of(shape))

@@ -67,6 +67,9 @@ def train(
         )
         if settings.plan.simulate and start and start.cell_size_m == card.cell_size_m and not searched:
             settings = replace(settings, plan=replace(settings.plan, screen=True))
+        if settings.from_review and start and start.classes:
+            # The few verdicts that are held out are of the plainest candidates, and would set it too high.
+            settings = replace(settings, plan=replace(settings.plan, threshold=start.threshold))
         return run_training(engine, card, scenes, settings, output, progress, started)
 
 
@@ -155,7 +158,9 @@ def _prepare(
     size = settings.patch_size or _patch_size(settings, classes, everything, cell)
     record = {"labels": _describe(rasters[0].labels), "surveyed_only": rasters[0].surveyed is not None}
     card = ModelCard(*network_for(settings), size, cell, recipe, classes, training=record)
-    return card, [_scene(card, *parts) for parts in zip(readers, labels, rasters, strict=True)]
+    return card, [
+        _scene(card, *parts, settings.from_review) for parts in zip(readers, labels, rasters, strict=True)
+    ]
 
 
 def _check_simulation(recipe: InputRecipe, cell: float, training_recipe: str) -> None:
@@ -190,9 +195,13 @@ def _describe(records: Sequence[Record]) -> str:
     return f"{len(records)} features" + (f"; radius of points and lines {sizes} m" if sizes else "")
 
 
-def _scene(card: ModelCard, reader: GridReader, labels: Sequence[Label], entry: LabelledRaster) -> Scene:
+def _scene(
+    card: ModelCard, reader: GridReader, labels: Sequence[Label], entry: LabelledRaster, from_review: bool
+) -> Scene:
     values = {class_key(site_class.name): value for value, site_class in enumerate(card.classes, 1)}
     compact = {value for value, site_class in enumerate(card.classes, 1) if site_class.compact}
     values |= {BACKGROUND_CLASS: BACKGROUND, IGNORE_CLASS: IGNORE}
     surveyed = None if entry.surveyed is None else on_grid(entry.surveyed, reader.grid, card.cell_size_m)
-    return Scene(reader, LabelMap(labels, surveyed, values, compact, reader.grid, card.cell_size_m))
+    return Scene(
+        reader, LabelMap(labels, surveyed, values, compact, reader.grid, card.cell_size_m, from_review)
+    )

@@ -112,7 +112,9 @@ def _default(run: _Run) -> Trainer:
     rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
     return Trainer(
         run.network,
-        Segmentation(dataset, card, run.device, patches, run.batch_size, criterion, simulated),
+        Segmentation(
+            dataset, card, run.device, patches, run.batch_size, criterion, simulated, threshold=plan.threshold
+        ),
         muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
         schedule,
     )

@@ -30,6 +30,7 @@ class Segmentation:
     criterion: Loss
     simulated: tuple[str, ...] = ()
     ranked_by_iou: bool = False
+    threshold: float | None = None
 
     def loss(self, network: nn.Module) -> Tensor:
         patches = [self.patches.draw() for _ in range(self.batch_size)]
@@ -44,7 +45,9 @@ class Segmentation:
         samples = chain(
             held_out_samples(self.dataset), simulated_samples(self.dataset, self.card, self.simulated)
         )
-        scores = Scores(Predictor(network, self.card, self.device), self.card, samples).summary()
+        scores = Scores(Predictor(network, self.card, self.device), self.card, samples).summary(
+            self.threshold
+        )
         return {**scores, "rank": scores["mean_iou"]} if self.ranked_by_iou else scores
 
     def examples(self, network: nn.Module, threshold: float) -> dict[str, np.ndarray]:

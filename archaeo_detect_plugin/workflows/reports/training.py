@@ -20,6 +20,7 @@ _BAR = "display:inline-block;height:.8em;margin-right:.5em;background:#789"
 
 def write_training_report(path: Path, trained: Trained) -> None:
     card = trained.card
+    threshold = "" if card.training["threshold_inherited"] else f" and the threshold ({card.threshold:g})"
     scores = card.scores["validation"]
     names = ["background", *(site_class.name for site_class in card.classes)]
     write_page(
@@ -28,9 +29,9 @@ def write_training_report(path: Path, trained: Trained) -> None:
         tag(
             "p",
             f"Scores are from {scores['area_km2']:.3g} km² of validation ground, which no training patch "
-            f"touched. That ground also chose the epoch ({card.training['best_epoch']}) and the threshold "
-            f"({card.threshold:g}), so they flatter a little. For a score to publish, run “Detect sites” "
-            "and “Score detections” on other ground.",
+            f"touched. That ground also chose the epoch ({card.training['best_epoch']}){threshold}, so they "
+            "flatter a little. For a score to publish, run “Detect sites” and “Score detections” on other "
+            "ground.",
         ),
         *_object_scores(card, scores),
         *_simulated_scores(scores),
