@@ -23,7 +23,7 @@ demo: zip $(ENGINE_READY)
 
 test: zip $(ENGINE_READY)
 	"$(ARCHAEO_PYTHON)" -m pytest tests/engine
-	$(IN_QGIS) python -m pytest tests --ignore tests/engine
+	$(IN_QGIS) OMP_NUM_THREADS=1 python -m pytest tests --ignore tests/engine -n 2 --dist loadfile
 
 lint: zip $(ENGINE_READY)
 	$(IN_QGIS) ruff check .

@@ -18,6 +18,8 @@ class Plugin:
         if self._provider is None:
             self._provider = Provider()
             QgsApplication.processingRegistry().addProvider(self._provider)
+            # The ready model finds its steps, and so its outputs, only now.
+            self._provider.refreshAlgorithms()
 
     def initGui(self) -> None:
         from .gui.menu import Menu

@@ -8,6 +8,7 @@ from . import (
     detection,
     few_labels,
     gallery,
+    panel,
     pretraining,
     spectral,
     speed,
@@ -37,6 +38,7 @@ PARTS = {
     "training": training.default_settings,
     "peer": training.against_plain_loop,
     "networks": training.three_networks,
+    "panel": panel.latency,
 }
 
 

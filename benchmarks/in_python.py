@@ -21,7 +21,7 @@ from processing.core.Processing import Processing  # noqa: E402
 from archaeo_detect_plugin.plugin import Plugin  # noqa: E402
 
 Processing.initialize()
-plugin = Plugin()
+plugin = Plugin(None)
 plugin.initProcessing()
 calls = []
 for _ in range(int(sys.argv[3])):

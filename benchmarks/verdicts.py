@@ -34,10 +34,11 @@ def one_round(profile: CleanProfile, data: Path, results: Path) -> None:
     )
     _round(profile, "map mounds", results / "verdicts-maps", reviewed, other, 40, first)
     tiles = terrain_tiles(data)
-    halves = [
-        _with_sites(tiles[start : start + 6], results / f"verdicts-{start}.tif", start) for start in (0, 6)
+    reviewed, other = [
+        _with_sites(tiles[start : start + 6], results / f"verdicts-{start}.tif", 100 + start)
+        for start in (0, 6)
     ]
-    _round(profile, "lowland with generated sites", results / "verdicts-lowland", *halves, 7.5, "")
+    _round(profile, "lowland with generated sites", results / "verdicts-lowland", reviewed, other, 7.5, "")
 
 
 def _round(

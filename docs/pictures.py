@@ -5,7 +5,7 @@ from typing import Any
 
 import processing
 import qgis.utils
-from qgis.core import QgsProject, QgsRasterLayer, QgsRectangle
+from qgis.core import QgsMultiBandColorRenderer, QgsProject, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QEventLoop, Qt, QTimer
 from qgis.PyQt.QtGui import QImage, QPainter
 
@@ -45,9 +45,7 @@ def spectral_pictures(image: Path) -> None:
     project.removeAllMapLayers()
     project.setCrs(scene.crs())
     project.addMapLayer(scene)
-    scene.renderer().setRedBand(7)
-    scene.renderer().setGreenBand(4)
-    scene.renderer().setBlueBand(5)
+    scene.setRenderer(QgsMultiBandColorRenderer(scene.dataProvider(), 7, 4, 5))
     scene.setDefaultContrastEnhancement()
     outputs = {"OUTPUT": _TEMPORARY, "OUTPUT_GROUPS": _TEMPORARY}
     made = processing.runAndLoadResults("archaeo:clustermap", {"INPUT": scene, "BANDS": [7, 4, 5], **outputs})

@@ -13,7 +13,7 @@ PAGE = Path(__file__).with_name("reference.md")
 
 
 def reference(provider: QgsProcessingProvider) -> str:
-    head = "# Parameter reference\n\nWritten by `make reference`. Lengths are in metres. **Bold** parameters must be given.\n"
+    head = "# Parameter reference\n\n`make reference` writes this page. **Bold** parameters must be given.\n"
     algorithms = sorted(provider.algorithms(), key=lambda algorithm: algorithm.name())
     return "\n".join([head, *(line for algorithm in algorithms for line in _section(algorithm))])
 

@@ -1,5 +1,6 @@
 """`make screenshot`: run the algorithms in the real QGIS window, from the zip, and photograph it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -22,3 +23,13 @@ with TemporaryDirectory() as folder:
         str(settings),
     ]
     subprocess.run(["qgis", *options, "--code", str(script)], env=variables, check=True, timeout=180)
+    page, picture = Path(folder, "catalogue.html"), ROOT / "docs" / "catalogue.jpg"
+    offline = "--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update"
+    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    shot = (
+        f"--user-data-dir={folder}/browser",
+        "--hide-scrollbars",
+        "--window-size=720,1300",
+        f"--screenshot={picture}",
+    )
+    subprocess.run(["chromium", *offline, *as_root, *shot, page.as_uri()], check=True, timeout=60)

@@ -8,6 +8,7 @@ import processing
 import qgis.utils
 from qgis.core import QgsProject, QgsRectangle
 from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QTabWidget, QTreeView
 
 from benchmarks.clean_profile import ROOT
@@ -17,7 +18,9 @@ from docs.pictures import relief_picture, spectral_pictures
 iface: Any = qgis.utils.iface
 window = iface.mainWindow()
 dialogs: list[Any] = []
+extents: list[QgsRectangle] = []
 DATA = Path(os.environ["SCREENSHOT_DATA"])
+FOLDER = Path(os.environ["QGIS_CUSTOM_CONFIG_PATH"])
 DTM = DATA / "broborg" / "dtm.tif"
 
 
@@ -29,7 +32,9 @@ def press_run() -> None:
     toolbox.show()
     toolbox.searchBox.setText("archaeology")
     toolbox.findChild(QTreeView).expandAll()
-    dialog = processing.createAlgorithmDialog("archaeo:detect")
+    dialog = processing.createAlgorithmDialog(
+        "archaeo:detect", {"THRESHOLD": 0.5, "OUTPUT": str(FOLDER / "sites.gpkg")}
+    )
     dialogs.append(dialog)
     dialog.setGeometry(940, 350, 760, 620)
     dialog.show()
@@ -42,7 +47,8 @@ def zoom_to_the_best() -> None:
     centres = [feature.geometry().centroid().asPoint() for feature in found.getFeatures()]
     busiest = max(centres, key=lambda centre: sum(centre.distance(other) < 220 for other in centres))
     x, y = busiest.x() + 150, busiest.y()
-    iface.mapCanvas().setExtent(QgsRectangle(x - 380, y - 280, x + 380, y + 280))
+    extents.append(QgsRectangle(x - 380, y - 280, x + 380, y + 280))
+    iface.mapCanvas().setExtent(extents[0])
     iface.mapCanvas().refresh()
     iface.messageBar().clearWidgets()
     dialogs[0].findChild(QTabWidget).setCurrentIndex(0)
@@ -50,12 +56,32 @@ def zoom_to_the_best() -> None:
 
 
 def photograph() -> None:
-    QApplication.primaryScreen().grabWindow(0).save(str(ROOT / "docs" / "screenshot.jpg"), quality=85)
+    save_window("screenshot.jpg")
     dialogs[0].hide()
-    relief_picture(DTM, iface.mapCanvas().extent())
+    menu = qgis.utils.plugins["archaeo_detect_plugin"].menu
+    menu.review.trigger()
+    menu.panel.chooser.start.click()
+    QTimer.singleShot(5000, lambda: review(menu.panel))
+
+
+def review(panel: Any) -> None:
+    QTest.keyClicks(panel.desk, "a")
+    QTimer.singleShot(2500, lambda: leave(panel))
+
+
+def leave(panel: Any) -> None:
+    save_window("review.jpg")
+    given = {"INPUT": panel.review.layer, "RASTER": str(DTM), "COUNT": 12, "OUTPUT": "TEMPORARY_OUTPUT"}
+    processing.run("archaeo:fieldlist", {**given, "REPORT": str(FOLDER / "catalogue.html")})
+    panel.close()
+    relief_picture(DTM, extents[0])
     spectral_pictures(DATA / "landsat-tm" / "tm.tif")
     # Quitting would ask whether to save the project.
     os._exit(0)
+
+
+def save_window(name: str) -> None:
+    QApplication.primaryScreen().grabWindow(0).save(str(ROOT / "docs" / name), quality=85)
 
 
 QTimer.singleShot(2000, press_run)

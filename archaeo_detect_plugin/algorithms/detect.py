@@ -111,7 +111,7 @@ class Detect(SearchAlgorithm):
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
         with as_files([self._raster], progress) as (raster,):
             settings = self._settings(
-                raster,
+                raster=raster,
                 class_raster=outputs.draft("OUTPUT_CLASSES"),
                 probability_raster=outputs.draft("OUTPUT_PROBABILITY"),
             )

@@ -60,6 +60,10 @@ class Features:
         cells = self.column(field) if self.has(field) else [None] * len(self.features)
         return ["" if cell is None else str(cell) for cell in cells]
 
+    def ids(self) -> list[str]:
+        """Of detections. archaeo:evaluate leaves the name id to the inventory."""
+        return self.texts("det_id" if self.has("det_id") else "id")
+
     def numbers(self, field: str) -> list[float | None]:
         cells = zip(self.column(field), self.labels, strict=True)
         return [

@@ -38,6 +38,7 @@ from .parameters import (
     height_factor_parameter,
     layer_or_table,
     number,
+    pattern_parameter,
     report_parameter,
 )
 from .result_files import fields_of, new_feature
@@ -92,6 +93,7 @@ class FieldList(Algorithm):
                 number("COUNT", self.tr("Most candidates"), 1, 10_000, 20, whole=True),
                 "The most confident are taken.",
             ),
+            pattern_parameter(),
             height_factor_parameter(),
             explained(points, "GPX is written in WGS 84, and other formats in the CRS of the detections."),
             report_parameter(),
@@ -117,7 +119,7 @@ class FieldList(Algorithm):
 
     def _read_ground(self, values: Values) -> RasterInput | Region | None:
         if tiles := values.path("FOLDER"):
-            return Region(tiles, height_factor=values.number("HEIGHT_FACTOR"))
+            return Region(tiles, values.text("PATTERN").strip(), height_factor=values.number("HEIGHT_FACTOR"))
         return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
@@ -140,8 +142,7 @@ class FieldList(Algorithm):
 
 def _candidates(found: Features) -> Iterator[Candidate]:
     none = [None] * len(found.features)
-    # archaeo:evaluate leaves the name id to the inventory.
-    names, notes, ids = map(found.texts, ("class", NOTE_FIELD, "det_id" if found.has("det_id") else "id"))
+    names, notes, ids = found.texts("class"), found.texts(NOTE_FIELD), found.ids()
     numbers = (
         found.numbers(name) if found.has(name) else none for name in ("confidence", "diameter_m", "relief_m")
     )

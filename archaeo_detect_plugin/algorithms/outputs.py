@@ -26,7 +26,7 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.geopackage import free_layer_name, layer_names, put_layer, tables
-from ..geo.reviewed import Reviewed, back_up, reviewed_in, without_repeats
+from ..geo.reviewed import Reviewed, back_up, holds_handwork, merged, reviewed_in
 from .destinations import DATABASES, WORKBOOKS, Destination, parse_destination
 from .result_files import inert, layer_writer, move_into_place
 
@@ -175,9 +175,9 @@ class Outputs:
                     continue
                 output.result = str(path)
                 layer = self._layer_name(output, output.fields)
-                if output.is_layer and reviewed_in(path, layer):
+                if output.is_layer and holds_handwork(path, layer, output.fields):
                     progress.warn(
-                        f"The layer that {output.name} replaces held verdicts. It is kept whole as "
+                        f"The layer that {output.name} replaces has been worked on. It is kept whole as "
                         f"{back_up(path, layer)}."
                     )
                 if not self._joins_database(output):
@@ -205,7 +205,7 @@ class Outputs:
             if layer and layer != path.stem and not output.destination.layer
             else []
         )
-        return without_repeats(reviewed_in(path, layer, crs), beside)
+        return merged(beside, reviewed_in(path, layer, crs))[0]
 
     def _layer_name(self, output: _Output, fields: Sequence[str]) -> str:
         """In the database that is there already, if any."""

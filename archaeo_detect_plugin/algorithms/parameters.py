@@ -21,6 +21,7 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterString,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsRectangle,
@@ -98,6 +99,13 @@ def field(name: str, label: str, layer: str) -> QgsProcessingParameterField:
 
 def area_parameter(text: str) -> QgsProcessingParameterDefinition:
     return explained(QgsProcessingParameterExtent("AREA", "Area (empty for everything)", optional=True), text)
+
+
+def pattern_parameter() -> QgsProcessingParameterDefinition:
+    parameter = QgsProcessingParameterString("PATTERN", "Only tiles named like", optional=True)
+    return explained(
+        parameter, "Such as dtm or *_1m.tif, where the folder holds other rasters too.", advanced=True
+    )
 
 
 def bands_parameter() -> QgsProcessingParameterDefinition:

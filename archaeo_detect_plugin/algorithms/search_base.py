@@ -13,9 +13,10 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..core.inventory import listed
 from ..core.progress import Progress
 from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
-from ..geo.reviewed import Reviewed, without_repeats
+from ..geo.reviewed import Reviewed, merged
 from ..geo.source import RasterInput, parse_crs
 from ..geo.vectors import repaired
 from ..workflows.carry_over import result_rows
@@ -86,7 +87,7 @@ class SearchAlgorithm(Algorithm):
             # It may be the output too: it is backed up before it is replaced.
             review = read_features(Values(self, values.parameters, values.context), "REVIEWED")
             if (verdicts := review.verdicts()) is None:
-                raise UserError(f"{review.name} holds no verdicts. Choose a layer that you have reviewed.")
+                raise UserError(f"{review.name} has no verdict field. Choose a layer that you have reviewed.")
             notes = review.texts(NOTE_FIELD)
             self._review = review.where(any(said) for said in zip(verdicts, notes, strict=True))
         return settings
@@ -105,12 +106,13 @@ class SearchAlgorithm(Algorithm):
             parse_crs(crs_text(crs)),
         )
         # Only now, since the review may have gone on while this ran.
-        earlier = without_repeats(
+        earlier, conflicts = merged(
             outputs.reviewed("OUTPUT", list(kinds), reference), self._given(crs, context)
         )
-        fields = fields_of(
-            kinds := kinds | dict.fromkeys((VERDICT_FIELD, NOTE_FIELD) if earlier else (), str)
-        )
+        if conflicts:
+            progress.warn(f"REVIEWED changes the verdicts that OUTPUT had for: {listed(conflicts)}.")
+        kinds |= dict.fromkeys((VERDICT_FIELD, NOTE_FIELD) if earlier else (), str)
+        fields = fields_of(kinds)
         rows = result_rows(found, earlier, reference, progress)
         features = (new_feature(fields, wkb, [row.get(name) for name in kinds]) for wkb, row in rows)
         outputs.write_features("OUTPUT", fields, Qgis.WkbType.Polygon, crs, features, context, progress)
@@ -128,7 +130,7 @@ class SearchAlgorithm(Algorithm):
     def _given(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> list[Reviewed]:
         if (review := self._review) is None:
             return []
-        columns = review.texts("class"), review.verdicts() or [], review.texts(NOTE_FIELD), review.texts("id")
+        columns = review.texts("class"), review.verdicts() or [], review.texts(NOTE_FIELD), review.ids()
         return [
             Reviewed(repaired(record.wkb), *said)
             for record, *said in zip(review.records(crs, context), *columns, strict=True)

@@ -75,8 +75,9 @@ def show_verdicts(layer: QgsMapLayer) -> None:
 def show_class(layer: QgsVectorLayer, name: str) -> None:
     """Or an object would vanish from the map when it is given a new class."""
     renderer = layer.renderer()
-    by_class = isinstance(renderer, QgsCategorizedSymbolRenderer) and renderer.classAttribute() == "class"
-    if by_class and renderer.categoryIndexForValue(name) < 0:
+    if not isinstance(renderer, QgsCategorizedSymbolRenderer) or renderer.classAttribute() != "class":
+        return
+    if renderer.categoryIndexForValue(name) < 0:
         colour = COLOURS[::-1][len(renderer.categories()) % len(COLOURS)]
         points = layer.geometryType() == Qgis.GeometryType.Point
         renderer.addCategory(QgsRendererCategory(name, _symbol(colour, points), name))

@@ -22,7 +22,7 @@ from ..workflows.survey.region import Region
 from ..workflows.survey.run import Surveyed, SurveySettings, survey
 from .engine_settings import engine_python
 from .outputs import Outputs
-from .parameters import Values, crs_text, device_parameter, explained, folder
+from .parameters import Values, crs_text, device_parameter, explained, folder, pattern_parameter
 from .result_files import fields_of, new_feature
 from .search_base import SearchAlgorithm
 from .styles import result_layer, style_coverage
@@ -72,11 +72,7 @@ class Survey(SearchAlgorithm):
                 folder("WORK_FOLDER", self.tr("Work folder (empty: beside the detections)")),
                 "Finished blocks are kept here. They hold site locations. Delete it when the survey is over.",
             ),
-            explained(
-                QgsProcessingParameterString("PATTERN", self.tr("Only files named like"), optional=True),
-                "Such as *dtm*.tif, where the folder holds other rasters too.",
-                advanced=True,
-            ),
+            pattern_parameter(),
             explained(
                 QgsProcessingParameterString(
                     "SCHEDULER", self.tr("Dask scheduler (empty for this computer)"), optional=True

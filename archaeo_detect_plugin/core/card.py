@@ -105,6 +105,10 @@ class ModelCard:
     training: dict[str, Any] = field(default_factory=dict)
     hidden_units: int = 0
 
+    @property
+    def has_resnet(self) -> bool:
+        return self.encoder not in (None, "slim")
+
     def __post_init__(self) -> None:
         _require(
             self.architecture in (SPECTRAL_METHODS if self.input.is_spectral else ARCHITECTURES),

@@ -1,6 +1,7 @@
 """Running a network over patches as fast as the device allows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import torch
 from torch import Tensor, nn
@@ -21,14 +22,18 @@ class Batches:
         self._network, self._device = network, device
         self._classes = len(card.classes)
         self.size = max(1, _batch_cells(device) // card.patch_size**2)
+        if device.type == "cpu" and card.has_resnet:
+            self.size *= 2  # its many weights are laid out anew for each batch
         self.half = cuda_generation(device) >= 7 and not card.input.is_spectral
         self._count = 0
 
     def predict_all(self, patches: Sequence[Tensor]) -> Iterator[Tensor]:
         size = self.size
         batches = (patches[index : index + size] for index in range(0, len(patches), size))
-        for batch in spread(self.predict, batches, self._device):
-            yield from batch
+        if self._device.type == "cpu":
+            # The last is filled up, since the size of a batch changes the last bits of its results.
+            batches = ([*batch, *[batch[0]] * (size - len(batch))] for batch in batches)
+        yield from islice(chain.from_iterable(spread(self.predict, batches, self._device)), len(patches))
 
     def predict(self, patches: Sequence[Tensor]) -> Tensor:
         """From (rows, columns, channels) each, to (patches, classes, rows, columns) without background."""

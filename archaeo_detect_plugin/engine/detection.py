@@ -13,9 +13,10 @@ from ..core.card import ModelCard
 from ..core.grid import Window
 from ..core.messages import Message
 from ..core.patches import Block
+from .channels import channel_count
 from .device import choose_device, describe_device
 from .model_file import load_model
-from .networks.folding import folded
+from .networks.folding import folded, tuned_for_cpu
 from .objects import Objects, find_objects, likeliest_class, strength_of
 from .predictor import Predictor
 from .prominence import prominence
@@ -26,6 +27,9 @@ class Detector:
         device = choose_device(request.fields["device"])
         network, self._card = load_model(Path(request.fields["model"]))
         network = folded(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cpu" and self._card.has_resnet:
+            side = self._card.patch_size
+            network = tuned_for_cpu(network, torch.zeros(1, channel_count(self._card.input), side, side))
         self._predictor = Predictor(network, self._card, device, in_rows=True)
         return Message("log", {"text": f"Running on {describe_device(device)}."})
 

@@ -46,8 +46,9 @@ class DetectionStore:
         id: str,
     ) -> None:
         """SQLite stores a relief of NaN as NULL."""
+        box = polygon.GetEnvelope()
         row = (
-            *polygon.GetEnvelope(),
+            *box,
             bytes(polygon.ExportToWkb()),
             class_index,
             confidence,
@@ -55,7 +56,7 @@ class DetectionStore:
             relief_m,
             id,
         )
-        self._tallest = max(self._tallest, row[3] - row[2])
+        self._tallest = max(self._tallest, box[3] - box[2])
         self._database.execute("INSERT INTO found VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def counts(self) -> dict[int, int]:

@@ -45,7 +45,7 @@ def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) 
     names = (path.stem if number == 1 else f"{path.stem}_{number}" for number in count(1))
 
     def own(columns: Sequence[str] | None) -> list[str]:
-        return [name for name in columns or () if name not in ("id", VERDICT_FIELD, NOTE_FIELD)]
+        return [name for name in columns or () if name.lower() not in ("id", VERDICT_FIELD, NOTE_FIELD)]
 
     return next(
         name

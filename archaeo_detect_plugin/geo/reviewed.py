@@ -26,30 +26,52 @@ class Reviewed(NamedTuple):
 
 
 def reviewed_in(path: Path, layer_name: str = "", crs: osr.SpatialReference | None = None) -> list[Reviewed]:
-    """Those with a verdict or a note, in `crs`. A file that is no layer has none."""
-    if not path.is_file():
-        return []
+    """Those with a verdict or a note, and those that were drawn by hand, in `crs`."""
+    found = []
+    for feature, said in _touched(path, layer_name):
+        if shape := feature.GetGeometryRef():
+            if crs and shape.GetSpatialReference():
+                shape.TransformTo(crs)
+            found.append(Reviewed(repaired(shape.ExportToWkb()), *said))
+    return found
+
+
+def holds_handwork(path: Path, layer_name: str, fields: Sequence[str]) -> bool:
+    """Whether replacing it with a layer of these fields would lose what someone has added to a result."""
+    if any(_touched(path, layer_name)):
+        return True
+    layer, _dataset = _layer(path, layer_name)
+    # A shapefile cuts names, and some formats add columns of their own.
+    names = {field.GetName().lower()[:10] for field in layer.schema} if layer else set()
+    extra = names - {
+        name.lower()[:10] for name in (*fields, "relief_m", VERDICT_FIELD, NOTE_FIELD, "wkt", "gml_id")
+    }
+    return path.suffix.lower() != ".kml" and "confidence" in names and "status" not in names and bool(extra)
+
+
+def _layer(path: Path, layer_name: str) -> tuple[ogr.Layer | None, gdal.Dataset | None]:
+    """A layer lives only as long as its dataset. A file that is no layer has none."""
     try:
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
     except RuntimeError:
-        return []
-    layer = dataset.GetLayerByName(layer_name) if layer_name else dataset.GetLayer(0)
-    has_verdicts = layer is not None and layer.FindFieldIndex(VERDICT_FIELD, False) >= 0
-    return list(_reviewed(layer, crs)) if has_verdicts else []
+        return None, None
+    return dataset.GetLayerByName(layer_name) if layer_name else dataset.GetLayer(0), dataset
 
 
-def _reviewed(layer: ogr.Layer, crs: osr.SpatialReference | None) -> Iterator[Reviewed]:
-    columns = [layer.FindFieldIndex(name, False) for name in ("class", VERDICT_FIELD, NOTE_FIELD, "id")]
-    for feature in layer:
-        name, verdict, note, site_id = (
-            feature.GetFieldAsString(index) if index >= 0 else "" for index in columns
+def _touched(path: Path, layer_name: str) -> Iterator[tuple[ogr.Feature, tuple[str, str, str, str]]]:
+    layer, _dataset = _layer(path, layer_name)
+    if layer is None:
+        return
+    names = "class", VERDICT_FIELD, NOTE_FIELD, "id", "confidence", "status"
+    columns = {name: layer.FindFieldIndex(name, False) for name in names}
+    # After archaeo:evaluate, a note may be the inventory's, and a missed site has no confidence.
+    detections = columns["confidence"] >= 0 > columns["status"]
+    for feature in layer if detections or columns[VERDICT_FIELD] >= 0 else ():
+        name, verdict, note, site_id, confidence, _ = (
+            feature.GetFieldAsString(index) if index >= 0 else "" for index in columns.values()
         )
-        if (verdict.strip() or note.strip()) and (shape := feature.GetGeometryRef()):
-            if crs and shape.GetSpatialReference():
-                shape.TransformTo(crs)
-            yield Reviewed(
-                repaired(shape.ExportToWkb()), tidy_class(name), verdict_of(verdict), note, site_id
-            )
+        if verdict.strip() or note.strip() or (detections and not confidence):
+            yield feature, (tidy_class(name), verdict_of(verdict), note, site_id)
 
 
 def back_up(path: Path, layer_name: str) -> Path:
@@ -85,13 +107,32 @@ def carried_over(
     return carried, list(left.values())
 
 
-def without_repeats(first: Sequence[Reviewed], second: Sequence[Reviewed]) -> list[Reviewed]:
-    """All of the first, and those of the second that are other objects."""
-    ids, shapes = {entry.id for entry in first} - {""}, {entry.shape.ExportToWkt() for entry in first}
-    return [
-        *first,
-        *(entry for entry in second if entry.id not in ids and entry.shape.ExportToWkt() not in shapes),
-    ]
+def merged(older: Sequence[Reviewed], newer: Sequence[Reviewed]) -> tuple[list[Reviewed], list[str]]:
+    """One entry for each object, and the ids of those on which the two disagree. The newer verdict counts."""
+
+    def key(entry: Reviewed) -> str:
+        return entry.id or entry.shape.ExportToWkt()
+
+    # A copy of a feature has its id too, so only the first with an id can be matched.
+    entries, conflicts = list(older), []
+    places = {key(entry): index for index, entry in reversed(list(enumerate(older)))}
+    for new in newer:
+        if (index := places.pop(key(new), None)) is None:
+            entries.append(new)
+            continue
+        old = entries[index]
+        if old.verdict and new.verdict and old.verdict != new.verdict:
+            conflicts.append(new.id)
+        note = (
+            new.note
+            if old.note in new.note
+            else old.note
+            if new.note in old.note
+            else f"{old.note}; {new.note}"
+        )
+        shape = new.shape if new.shape.GetDimension() == 2 else old.shape
+        entries[index] = (new if new.verdict else old)._replace(shape=shape, note=note)
+    return entries, conflicts
 
 
 def _overlap(shape: ogr.Geometry, polygon: ogr.Geometry) -> float:

@@ -55,9 +55,11 @@ def stitched(blocks: Iterable[BlockPieces]) -> Iterator[Piece]:
 
     Only the pieces that may still grow are kept.
     """
-    growing, above = _Growing(), {}
+    growing = _Growing()
+    above: dict[tuple[int, int], np.ndarray] = {}
     for _, row in groupby(blocks, lambda block: block.core.top):
-        below, beside = {}, {}
+        below = {}
+        beside: dict[int, np.ndarray] = {}
         for block in row:
             core, edges = block.core, (block.top, block.left, block.bottom, block.right)
             on_edge, offset = set(np.concatenate(edges).tolist()), growing.count

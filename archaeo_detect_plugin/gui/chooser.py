@@ -17,7 +17,7 @@ class Chooser(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.layers, self.rasters, self.folder = QgsMapLayerComboBox(), QgsMapLayerComboBox(), QgsFileWidget()
-        self.layers.setFilters(Qgis.LayerFilters(Qgis.LayerFilter.PolygonLayer | Qgis.LayerFilter.PointLayer))
+        self.layers.setFilters(Qgis.LayerFilter.HasGeometry)
         self.rasters.setFilters(Qgis.LayerFilter.RasterLayer)
         self.rasters.setExcludedProviders(["wms", "wcs", "arcgismapserver"])
         self.rasters.setAllowEmptyLayer(True)
@@ -48,7 +48,7 @@ class Chooser(QWidget):
         if text := self.folder.filePath().strip().strip('"'):
             same = isinstance(known, Region) and known.folder == Path(text)
             return Origin(known if same else Region(Path(text)), model)
-        if layer := self.rasters.currentLayer():
+        if isinstance(layer := self.rasters.currentLayer(), QgsRasterLayer):
             raster = raster_input(layer, None)
             return Origin(
                 known if isinstance(known, RasterInput) and known.path == raster.path else raster, model

@@ -41,7 +41,14 @@ def training_dialog(review: Review, origin: Origin, studio: Studio | None) -> An
 def field_list_dialog(layer: QgsVectorLayer, origin: Origin) -> Any:
     ground = origin.ground
     folder = str(ground.folder) if isinstance(ground, Region) else ""
-    return _dialog("fieldlist", origin, INPUT=layer, RASTER=getattr(ground, "path", None), FOLDER=folder)
+    return _dialog(
+        "fieldlist",
+        origin,
+        INPUT=layer,
+        RASTER=getattr(ground, "path", None),
+        FOLDER=folder,
+        PATTERN=getattr(ground, "pattern", ""),
+    )
 
 
 def _dialog(name: str, origin: Origin, **parameters: Any) -> Any:

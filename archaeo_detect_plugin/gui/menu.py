@@ -11,6 +11,7 @@ from ..algorithms.base import ICON
 from .panel import ReviewPanel
 
 _TITLE = "Archaeo Detect"
+_PANEL_WIDTH = 440
 # In the order of the work. None is the review.
 _STEPS = ("installengine", "detect", "survey", None, "train", "evaluate", "fieldlist")
 
@@ -53,4 +54,5 @@ class Menu:
             self.panel = ReviewPanel(self._iface)
             # As a tab beside the Toolbox: a laptop's screen has no room for both.
             self._iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel, [], True)
+            self._iface.mainWindow().resizeDocks([self.panel], [_PANEL_WIDTH], Qt.Orientation.Horizontal)
         self.panel.setUserVisible(True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import (
     QgsApplication,
@@ -49,7 +49,8 @@ class ReviewPanel(QgsDockWidget):
         self.review: Review | None = None
         self.dialog: Any = None
         self._layer: QgsVectorLayer | None = None
-        self._origin, self._task = Origin(), None
+        self._origin = Origin()
+        self._task: QgsTask | None = None
         self._studio: Studio | None = None
         self._no_pictures = ""
         self._spotlight, self._tool = Spotlight(self._canvas), SiteTool(self._canvas)
@@ -107,7 +108,7 @@ class ReviewPanel(QgsDockWidget):
         self.chooser.setEnabled(True)
 
     def _start(self) -> None:
-        origin, layer = self.chooser.origin(), self.chooser.layers.currentLayer()
+        origin, layer = self.chooser.origin(), cast(QgsVectorLayer, self.chooser.layers.currentLayer())
         if layer.isEditable():
             raise UserError(self.tr("The layer is being edited. Save or discard those edits first."))
         path = None if keeps_verdicts(layer) else self._ask_for_a_file()
@@ -209,14 +210,15 @@ class ReviewPanel(QgsDockWidget):
                 show_class(review.layer, name)
             self._show()
         else:
-            {
+            moves: dict[str, Callable[[], None]] = {
                 "accept": partial(review.judge, ACCEPTED),
                 "reject": partial(review.judge, REJECTED),
                 "unsure": partial(review.judge, UNSURE),
                 "back": partial(review.step, -1),
                 "skip": partial(review.step, 1),
                 "undo": review.undo,
-            }[command]()
+            }
+            moves[command]()
             self._show()
 
     def _class_for(self, review: Review, command: str) -> str:
@@ -274,7 +276,7 @@ class ReviewPanel(QgsDockWidget):
 
     def _show_portrait(self) -> None:
         if review := self.review:
-            wkb = review.current and review.current.wkb
+            wkb = review.current.wkb if review.current else b""
             portrait = self._studio.portrait(wkb) if self._studio else self._no_pictures
             self.desk.show_portrait(review, portrait if wkb else "")
 

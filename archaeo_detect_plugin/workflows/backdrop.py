@@ -16,7 +16,7 @@ from ..geo.heights import height_conversion, looks_like_picture
 from ..geo.reader import GridReader
 from ..geo.source import RasterInput, Source
 from ..geo.tiles.headers import Tile, read_header
-from ..geo.tiles.layout import is_on_earth, layout_for
+from ..geo.tiles.layout import layout_for
 from ..geo.tiles.mosaic import Mosaic, OpenTile
 from .survey.region import Region, find_tiles
 
@@ -65,18 +65,19 @@ def _of_tiles(region: Region, progress: Progress) -> Backdrop:
         return [tiles[index] for index in np.flatnonzero(near)]
 
     def open_tile(tile: Tile) -> OpenTile:
-        crs = tile.crs if is_on_earth(tile.crs) else layout.crs_wkt
-        source = CachedSource(RasterInput(tile.path, crs, height_factor=region.height_factor))
+        source = CachedSource(RasterInput(tile.path, tile.crs, height_factor=region.height_factor))
         if source.band_count != bands:
             raise UserError("It has other bands than the rest.")
         return OpenTile(source, height_conversion(source) if terrain else Conversion())
 
+    reported: set[Tile] = set()
     mosaic = Mosaic(layout, bands, False, open_tile)
 
     def read(window: Window) -> np.ndarray:
         values, failed, _ = mosaic.read(window, under(window.grown(8)))
-        for tile, reason in failed.items():
-            progress.warn(f"{tile.name} cannot be shown. {reason}")
+        for tile in failed.keys() - reported:
+            progress.warn(f"{tile.name} cannot be shown. {failed[tile]}")
+        reported.update(failed)
         return values
 
     return Backdrop(

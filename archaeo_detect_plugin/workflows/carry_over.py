@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from osgeo import ogr, osr
+from osgeo import osr
 
+from ..core.inventory import listed
 from ..core.progress import Progress
-from ..core.verdicts import ACCEPTED
+from ..core.verdicts import ACCEPTED, VERDICTS
 from ..geo.ground import MetricPlane
 from ..geo.hits import centroid
 from ..geo.reviewed import Reviewed, carried_over
@@ -27,6 +28,8 @@ def result_rows(
             f"Carried over {len(carried)} verdict(s) to detections in the same place, and kept {len(left)} "
             "reviewed object(s) that this run did not detect."
         )
+    if odd := sorted({entry.verdict for entry in earlier} - {"", *VERDICTS}):
+        progress.warn(f"These verdicts are none of {', '.join(VERDICTS)}, so correct them: {listed(odd)}.")
     for entry in found.detections.best_first():
         attributes = {
             "class": found.card.classes[entry.class_index].name,
@@ -35,15 +38,27 @@ def result_rows(
             "relief_m": None if entry.relief_m is None else round(entry.relief_m, 2),
             "id": entry.id,
         }
-        yield entry.wkb, attributes | (_said(carried[entry.id]) if entry.id in carried else {})
+        if (reviewed := carried.get(entry.id)) is None:
+            yield entry.wkb, attributes
+        elif reviewed.verdict == ACCEPTED and reviewed.shape.GetDimension() == 2:
+            # That is the outline which someone accepted, and may have corrected.
+            yield from _as_it_was(reviewed, attributes, crs)
+        else:
+            yield entry.wkb, attributes | _said(reviewed)
     for reviewed in left:
-        plane = MetricPlane(crs, centroid(reviewed.shape))
-        shape = plane.to_metres(reviewed.shape)
-        for part in polygons_of(shape if shape.GetDimension() == 2 else shape.Buffer(_POINT_RADIUS_M, 8)):
-            yield (
-                _wkb(plane.from_metres(part)),
-                {"class": reviewed.class_name, **sizes(part.GetArea()), **_said(reviewed)},
-            )
+        yield from _as_it_was(reviewed, {"class": reviewed.class_name}, crs)
+
+
+def _as_it_was(
+    reviewed: Reviewed, attributes: dict[str, object], crs: osr.SpatialReference | None
+) -> Iterator[Row]:
+    plane = MetricPlane(crs, centroid(reviewed.shape))
+    shape = plane.to_metres(reviewed.shape)
+    for part in polygons_of(shape if shape.GetDimension() == 2 else shape.Buffer(_POINT_RADIUS_M, 8)):
+        yield (
+            bytes(plane.from_metres(part).ExportToWkb()),
+            attributes | sizes(part.GetArea()) | _said(reviewed),
+        )
 
 
 def sizes(area_m2: float) -> dict[str, object]:
@@ -56,7 +71,3 @@ def _said(reviewed: Reviewed) -> dict[str, object]:
     name = reviewed.class_name if reviewed.verdict == ACCEPTED else ""
     said = {"class": name, "verdict": reviewed.verdict, "note": reviewed.note, "id": reviewed.id}
     return {field: text for field, text in said.items() if text}
-
-
-def _wkb(shape: ogr.Geometry) -> bytes:
-    return bytes(shape.ExportToWkb())

@@ -61,16 +61,15 @@ class Stop:
     @property
     def height_m(self) -> float | None:
         """The layer's own, so that the two agree."""
-        measured = self.portrait and self.portrait.height_m
-        return (
-            self.candidate.relief_m
-            if self.candidate.relief_m is not None
-            else measured and round(measured, 2)
-        )
+        if self.candidate.relief_m is not None:
+            return self.candidate.relief_m
+        measured = self.portrait.height_m if self.portrait else None
+        return measured and round(measured, 2)
 
     @property
     def volume_m3(self) -> float | None:
-        return self.portrait and self.portrait.volume_m3 and round(self.portrait.volume_m3, 1)
+        measured = self.portrait.volume_m3 if self.portrait else None
+        return measured and round(measured, 1)
 
 
 class Overview(NamedTuple):
@@ -190,7 +189,7 @@ def _framed(places: np.ndarray, least_margin: float) -> Bounds:
     sides = np.ptp(places, axis=0)
     reach = np.maximum(sides, 0.6 * sides.max()) * 0.58 + least_margin
     middle = (places.min(0) + places.max(0)) / 2
-    west, south, east, north = *(middle - reach).tolist(), *(middle + reach).tolist()
+    west, south, east, north = np.concatenate([middle - reach, middle + reach]).tolist()
     return west, south, east, north
 
 

@@ -132,17 +132,18 @@ def _pictures(reply: Message) -> dict[str, np.ndarray]:
     pictures = {}
     for name, values in reply.arrays.items():
         kind = VISUALISATIONS[name]
-        pictures[kind.title] = picture(
-            values[None] * np.sign(kind.stretch[1] - kind.stretch[0]), _LEAST_RANGES[name]
-        )
+        brighter = values[None] * np.sign(kind.stretch[1] - kind.stretch[0])
+        pictures[kind.title] = picture(brighter, _LEAST_RANGES[name], around_zero=kind.stretch[0] < 0)
     return pictures
 
 
-def picture(values: np.ndarray, least_range: float = 1e-6) -> np.ndarray:
+def picture(values: np.ndarray, least_range: float = 1e-6, around_zero: bool = False) -> np.ndarray:
     """Stretched to its own values, since a fixed stretch would hide a low mound."""
     values = _three_bands(values)
     missing = np.isnan(values).any(0)
     low, high = (0, 1) if missing.all() else np.percentile(values[:, ~missing], (0.5, 99.5))
+    if around_zero:
+        low, high = min(low, -high), max(-low, high)
     shares = (np.nan_to_num(values) - (low + high) / 2) / max(high - low, least_range) + 0.5
     pixels = (255 * shares.clip(0, 1)).astype(np.uint8)
     pixels[:, missing] = _NODATA_COLOUR

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
     shape = found.pop("shape")
     assert shape.SymDifference(ogr.CreateGeometryFromWkt(box(10, 5, 5, 5))).IsEmpty()
     assert shape.GetSpatialReference().GetAuthorityCode(None) == "32633"
+    assert re.fullmatch("[A-Z][A-Z2-7]{4}-[A-Z2-7]{5}", found.pop("id"))
     assert found == {
         "class": "mound",
         "confidence": pytest.approx(1, abs=1e-3),
@@ -43,8 +45,8 @@ def test_polygons_sit_exactly_on_their_pixels(run, square, colour_model, tmp_pat
         np.testing.assert_allclose(probability.ReadAsArray(), [expected, 0 * expected], atol=0.01)
 
 
-def test_objects_across_blocks_are_whole(run, colour_model, tmp_path, monkeypatch):
-    west, north = (1704 - 1352) / 2, -(1704 - 1336) / 2
+def test_objects_across_blocks_are_whole(run, colour_model, tmp_path):
+    west, north = 499_136.0, 6_650_096.0
     lattice = Lattice.on_map(64, Grid(west, north, 0.5, 0.5, 1536, 1536))
     assert next(lattice.blocks(Window(0, 0, 1536, 1536))).core == Window(0, 0, 1336, 1352)
     picture = dark_picture(1536, 1536)
@@ -55,7 +57,7 @@ def test_objects_across_blocks_are_whole(run, colour_model, tmp_path, monkeypatc
     picture[1, 1156:1496, 1156:1496] = 0
     results = run(
         "detect",
-        INPUT=write_raster(tmp_path / "i.tif", picture),
+        INPUT=write_raster(tmp_path / "i.tif", picture, (west, 0.5, 0, north, 0, -0.5)),
         MODEL=colour_model,
         OUTPUT=tmp_path / "o.gpkg",
         OUTPUT_CLASSES=tmp_path / "c.tif",
@@ -65,8 +67,8 @@ def test_objects_across_blocks_are_whole(run, colour_model, tmp_path, monkeypatc
     assert all(row["shape"].IsValid() for row in found)
     assert (found[0]["area_m2"], found[0]["shape"].GetGeometryRef(0).GetPointCount()) == (100, 5)
     assert sorted(place(row) for row in found[1:3]) == [
-        pytest.approx((670, 250), abs=0.5),
-        pytest.approx((684, 250), abs=0.5),
+        pytest.approx((west - WEST + 670, NORTH - north + 250), abs=0.5),
+        pytest.approx((west - WEST + 684, NORTH - north + 250), abs=0.5),
     ]
     assert (found[3]["area_m2"], found[3]["shape"].GetGeometryCount()) == ((380**2 - 340**2) / 4, 2)
     with gdal.Open(results["OUTPUT_CLASSES"]) as classes:

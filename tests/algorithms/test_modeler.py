@@ -74,8 +74,7 @@ def test_the_terrain_algorithms_chain(log, dtm, tmp_path):
             "train",
             {
                 "INPUT": str(dtm),
-                "LABELS": ("listing", "OUTPUT"),
-                "RADIUS": 6,
+                "LABELS": ("survey", "OUTPUT"),
                 "START_FROM": ("pretrain", "OUTPUT"),
                 **small,
             },

@@ -286,3 +286,18 @@ def test_both_layers_load_styled(loaded, tmp_path):
         "Detections": "class",
         "Coverage": "status",
     }
+
+
+def test_doubtful_folders_are_not_passed_in_silence(survey, tmp_path):
+    heights = landscape.heights()
+    tiles = write_tiles(tmp_path / "tiles", heights)
+    assert "jumps" not in survey()["log"]
+    write_tile(tiles[5], heights + 45, Window(224, 160, 448, 320))
+    assert "jumps along the edges of row224/224_160.tif" in survey()["log"]
+    (tmp_path / "tiles" / "more.tar.gz").write_bytes(b"")
+    with pytest.raises(QgsProcessingException, match=r"more\.tar\.gz: It is an archive"):
+        survey()
+    assert "Found 4 tiles" in survey(PATTERN="row0")["log"]
+    write_tile(tiles[0], heights, Window(0, 0, 224, 160), shift=(3e6, 0), crs="")
+    with pytest.raises(QgsProcessingException, match=r"row0/0_0\.tif has no CRS, and .* Set CRS"):
+        survey()

@@ -2,6 +2,7 @@ import re
 import signal
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,7 +100,7 @@ def test_nothing_outside_the_area_is_used(train, tmp_path, log, cell):
     assert sum(record["training_cells"] + record["validation_cells"]) * cell**2 == pytest.approx(
         144 * 108, rel=0.03
     )
-    assert read_card(results["OUTPUT"]).scores["validation"]["objects"]["site"]["f1"] == 1
+    assert read_card(Path(results["OUTPUT"])).scores["validation"]["objects"]["site"]["f1"] == 1
 
 
 def test_a_seed_repeats_a_run(train, tmp_path):
@@ -208,7 +209,7 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, 
         (POINTS, {"RADIUS": QgsProperty.fromField("radius")}, "no field “radius”"),
         (POINTS, {"IMAGENET": True}, "ResNet encoder"),
         (POINTS, {"FIRST_WEIGHTS": "bundled", "ARCHITECTURE": "simplenet"}, "Leave ARCHITECTURE"),
-        (POINTS, {"SIMULATE": True}, "only in a terrain model"),
+        (POINTS, {"SIMULATE": True}, "only in the heights of a terrain model"),
         (POINTS, {"LABELS": None}, "Give labels, or set SIMULATE"),
         (POINTS, {"SIMULATED_CLASSES": "barrow,henge"}, "names: barrow, charcoal_kiln"),
         (POINTS, {"INPUT_KIND": "terrain"}, "needs heights"),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from osgeo import gdal
+from osgeo import gdal, ogr
 from qgis.core import QgsProcessingException
 
 from archaeo_detect_plugin.core.card import read_card
@@ -162,3 +162,54 @@ def test_the_bundled_model_keeps_all_its_classes_after_a_review_of_one(run, tmp_
         == ["barrow", "charcoal_kiln", "bomb_crater"]
     )
     assert card.training["start"] == "the bundled model"
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "csv"])
+def test_verdicts_in_a_spreadsheet_are_backed_up(run, detections, detections_file, tmp_path, suffix):
+    for layer in (detections_file, edit_layer(detections, SAID), detections_file):
+        run("fieldlist", INPUT=layer, OUTPUT=tmp_path / f"trip.{suffix}")
+    assert len(said(read_layer(tmp_path / "trip.reviewed-1.gpkg"))) == 3
+    assert not (tmp_path / "trip.reviewed-2.gpkg").exists()
+
+
+def test_verdicts_from_the_field_join_those_from_the_desk(run, log, dtm, detections, tmp_path):
+    ids = [row["id"] for row in read_layer(edit_layer(detections, SAID))]
+    run("fieldlist", INPUT=detections, COUNT=3, OUTPUT=tmp_path / "trip.gpkg")
+    edit_layer(tmp_path / "trip.gpkg", {0: {"verdict": "no", "note": "dung"}, 2: {"verdict": "yes"}})
+    after = said(
+        read_layer(
+            run("detect", log, INPUT=dtm, REVIEWED=tmp_path / "trip.gpkg", OUTPUT=detections)["OUTPUT"]
+        )
+    )
+    assert [after[name] for name in ids[:4]] == [
+        ("rejected", "robbed; dung"),
+        ("rejected", None),
+        ("unsure", None),
+        ("accepted", "ask the farmer"),
+    ]
+    assert f"verdicts that OUTPUT had for: {ids[0]}." in str(log)
+
+
+def test_notes_drawn_shapes_and_corrected_outlines_outlive_a_rerun(run, dtm, detections):
+    edit_layer(detections, {5: {"note": "under brambles"}})
+    with ogr.Open(str(detections), 1) as dataset:
+        drawn = ogr.Feature(dataset.GetLayer(0).GetLayerDefn())
+        drawn.SetGeometry(ogr.CreateGeometryFromWkt(support.box(200, 200, 7, 9)))
+        dataset.GetLayer(0).CreateFeature(drawn)
+    rows = read_layer(run("detect", INPUT=dtm, OUTPUT=detections)["OUTPUT"])
+    assert (rows[5]["note"], rows[-1]["area_m2"], len(rows)) == ("under brambles", 63, 11)
+    with ogr.Open(str(edit_layer(detections, {0: {"verdict": "accepted"}})), 1) as dataset:
+        first = dataset.GetLayer(0).GetNextFeature()
+        first.SetGeometry(wider := first.GetGeometryRef().Buffer(1))
+        dataset.GetLayer(0).SetFeature(first)
+    assert read_layer(run("detect", INPUT=dtm, OUTPUT=detections)["OUTPUT"])[0]["shape"].Equals(wider)
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "shp", "gml", "kml", "fgb"])
+def test_only_a_result_that_was_worked_on_is_backed_up(run, dtm, tmp_path, suffix):
+    for _ in range(2):
+        path = run("detect", INPUT=dtm, OUTPUT=tmp_path / f"o.{suffix}")["OUTPUT"]
+    assert not list(tmp_path.glob("*reviewed*"))
+    if suffix in ("geojson", "shp"):
+        run("detect", INPUT=dtm, OUTPUT=edit_layer(path, {0: {"owner": "Lind"}}))
+        assert read_layer(tmp_path / "o.reviewed-1.gpkg")[0]["owner"] == "Lind"

@@ -10,7 +10,7 @@ from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import build_network
-from archaeo_detect_plugin.engine.networks.folding import folded
+from archaeo_detect_plugin.engine.networks.folding import folded, tuned_for_cpu
 
 NETWORKS = [("simplenet", None), ("segnet", None), *(("deeplabv3plus", encoder) for encoder in ENCODERS)]
 
@@ -105,3 +105,15 @@ def test_device_order(monkeypatch, cuda, mps, chosen):
     if not cuda:
         with pytest.raises(UserError, match="no usable CUDA"):
             choose_device("cuda")
+
+
+@pytest.mark.parametrize("size", [64, 256])
+def test_tuning_for_the_cpu_changes_no_result(size):
+    torch.manual_seed(0)
+    network, batch = build_network("deeplabv3plus", "resnet18", 3, 4), torch.randn(2, 3, size, size)
+    network(batch)  # moves the batch norms off their start
+    with torch.no_grad():
+        before = folded(network.eval())(batch)
+        layers = sum(isinstance(part, torch.nn.Conv2d) for part in network.modules())
+        torch.testing.assert_close(tuned_for_cpu(network, batch[:1])(batch), before, atol=1e-5, rtol=1e-4)
+    assert sum(isinstance(part, torch.nn.Conv2d) for part in network.modules()) == layers - 3

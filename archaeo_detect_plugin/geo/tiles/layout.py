@@ -81,9 +81,7 @@ def layout_for(tiles: Sequence[Tile], cell_size_m: float | None) -> Layout:
     """The grid that a mosaic of the commonest kind of tile would get."""
     names = Counter(tile.crs for tile in tiles)
     wkt = max(names, key=lambda text: (is_on_earth(text), names[text], _is_projected(text), text))
-    kinds = [
-        (_lattice(tile.transform), tile) for tile in tiles if tile.crs == wkt or not is_on_earth(tile.crs)
-    ]
+    kinds = [(_lattice(tile.transform), tile) for tile in tiles if tile.crs == wkt]
     counts = Counter(kind for kind, _ in kinds)
     commonest = max(counts, key=lambda kind: (counts[kind], kind))
     usual = [tile for kind, tile in kinds if kind == commonest]

@@ -27,6 +27,7 @@ _SIDE_CARS = _suffixes(
     "shp shx dbf cpg qix sbn sbx json geojson gml kml kmz csv xls xlsx ods pdf htm html md doc docx log db "
     "ini md5 sha256 qgs qgz las laz lax safetensors"
 )
+_ARCHIVES = _suffixes("tar tgz 7z rar bz2 xz zip")
 _UNFINISHED = _suffixes("part crdownload download filepart")
 
 
@@ -62,7 +63,7 @@ def suffix_of(name: str) -> str:
 
 def list_folder(top: Path, pattern: str, progress: Progress) -> Listing:
     """`pattern` applies to a file's name, or to its path from `top`, in any case."""
-    listing, seen, pattern = Listing(), 0, pattern.lower() or "*"
+    listing, seen, pattern = Listing(), 0, (pattern if set(pattern) & set("*?[") else f"*{pattern}*").lower()
 
     def take(candidate: Candidate) -> None:
         name = candidate.name.lower()
@@ -71,6 +72,12 @@ def list_folder(top: Path, pattern: str, progress: Progress) -> Listing:
             listing.passed_over[candidate.suffix] += 1
         elif candidate.suffix in _UNFINISHED:
             listing.problems[candidate.name] = "Its download is not finished."
+        elif candidate.suffix in _ARCHIVES or (
+            candidate.path.startswith("/vsizip/") and name.endswith(".gz")
+        ):
+            listing.problems[candidate.name] = (
+                "It is an archive that may hold tiles. Unpack it, and move it away."
+            )
         else:
             listing.candidates.append(candidate)
 

@@ -17,18 +17,24 @@ _EDGES = ("top", "left", "bottom", "right")
 
 @dataclass(frozen=True)
 class BlockResult:
-    """`problems` gives the reason for each tile that could not be read."""
+    """`problems` gives the reason for each tile that could not be read. `stepped` is from `seams`."""
 
     pieces: BlockPieces
     coverage: np.ndarray
     searched_m2: float
     problems: dict[str, str]
+    stepped: dict[str, int]
 
 
 def packed(result: BlockResult) -> bytes:
     block, stream = result.pieces, io.BytesIO()
     outlines = [bytes(piece.outline.ExportToWkb()) for piece in block.pieces]
-    fields = {"core": astuple(block.core), "searched_m2": result.searched_m2, "problems": result.problems}
+    fields = {
+        "core": astuple(block.core),
+        "searched_m2": result.searched_m2,
+        "problems": result.problems,
+        "stepped": result.stepped,
+    }
     arrays = {
         "outlines": np.frombuffer(b"".join(outlines), np.uint8),
         "ends": np.array([0, *accumulate(map(len, outlines))], np.int64),
@@ -65,7 +71,9 @@ def unpacked(data: bytes) -> BlockResult:
         )
     ]
     block = BlockPieces(Window(*fields["core"]), pieces, *(arrays[name] for name in _EDGES))
-    return BlockResult(block, arrays["coverage"], fields["searched_m2"], fields["problems"])
+    return BlockResult(
+        block, arrays["coverage"], fields["searched_m2"], fields["problems"], fields["stepped"]
+    )
 
 
 def _message(data: bytes) -> Message:

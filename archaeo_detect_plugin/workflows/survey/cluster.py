@@ -20,7 +20,8 @@ def on_cluster(
     scheduler: str, job: Job, rows: Sequence[Sequence[Task]], python: Path | None, progress: Progress
 ) -> Generator[tuple[Task, bytes], None, None]:
     """Blocks as they finish. Dask gives the rows of a worker that dies to the others."""
-    waiting, running, workers, work = deque(rows), {}, -1, _travelling()
+    waiting, workers, work = deque(rows), -1, _travelling()
+    running: dict[Any, Sequence[Task]] = {}
     with _client(scheduler) as client:
         while waiting or running:
             if (count := _workers(client)) != workers:

@@ -18,8 +18,9 @@ from ...geo.heights import holds_only_fill
 from ...geo.source import RasterInput
 from ...geo.stitching import traced
 from ...geo.tiles.headers import Tile
-from ...geo.tiles.layout import Layout, is_on_earth
+from ...geo.tiles.layout import Layout
 from ...geo.tiles.mosaic import Mosaic, OpenTile
+from ...geo.tiles.seams import stepped_cells
 from ...runtime.client import Engine
 from ...runtime.pipeline import answers
 from ..inputs import reader_for_card
@@ -57,7 +58,7 @@ class Job:
 
     def open_tile(self, tile: Tile, progress: Progress) -> OpenTile:
         """With the checks that archaeo:detect makes of a raster."""
-        card, crs = self.search.card, tile.crs if is_on_earth(tile.crs) else self.layout.crs_wkt
+        card, crs = self.search.card, tile.crs
         source = CachedSource(RasterInput(tile.path, crs, height_factor=self.height_factor))
         reader = reader_for_card(source, card, progress)
         conversion = replace(
@@ -97,11 +98,17 @@ def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[B
         values, failed, fill = mosaic.read(block.source, task.tiles)
         valid = np.isfinite(values[0][task.core.within(block.source)])
         marked = (map(layout.window_of, tiles) for tiles in (fill, failed))
+        steps = {
+            tile.name: stepped_cells(values[0], block.source, task.core, layout.window_of(tile))
+            for tile in task.tiles
+            if recipe.is_terrain
+        }
         result = BlockResult(
             traced(task.core, {}),
             statuses(values, block.source, task.core, recipe.is_terrain, *marked),
             search.searched_m2(task.core, valid),
             {tile.name: reason for tile, reason in failed.items()},
+            {name: cells for name, cells in steps.items() if cells},
         )
         return result, search.request(block, values, alone=bool(failed)) if valid.any() else None
 

@@ -1,16 +1,15 @@
 """From a folder to the blocks that cover it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...core.card import ModelCard
 from ...core.errors import UserError
 from ...core.grid import Window
-from ...core.inventory import listed
 from ...core.progress import Progress
 from ...geo.tiles.headers import Tile
-from ...geo.tiles.layout import is_on_earth, layout_for
+from ...geo.tiles.layout import layout_for
 from ...geo.tiles.listing import Listing, suffix_of
 from ..search import SearchSettings
 from .job import Job, Task
@@ -118,14 +117,6 @@ def _report(job: Job, used: dict[Tile, Window], listing: Listing, progress: Prog
     if listing.passed_over:
         counts = [f"{count:,} .{suffix}" for suffix, count in listing.passed_over.most_common()]
         progress.info(f"Passed over: {', '.join(counts)}.")
-    if job.layout.crs_wkt and (bare := [tile.name for tile in used if not is_on_earth(tile.crs)]):
-        progress.warn(f"These tiles have no CRS, and are taken to be in that of the others: {listed(bare)}.")
-    if twice := [window for window, count in Counter(used.values()).items() if count > 1]:
-        names = listed([tile.name for tile, window in used.items() if window == twice[0]])
-        progress.warn(
-            f"Some tiles cover the same ground, such as {names}. The finer counts, or else the last by "
-            "name. If they are different products, choose one with PATTERN."
-        )
     for name, reason in listing.problems.items():
         progress.warn(f"{name} is left out. {reason}")
 

@@ -1,16 +1,22 @@
 """The tiles in a folder, and the files that should be tiles but cannot be read."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ...core.errors import UserError
 from ...core.grid import Bounds
+from ...core.inventory import listed
 from ...core.progress import Progress
+from ...geo.source import parse_crs
 from ...geo.tiles.headers import Tile
 from ...geo.tiles.layout import is_on_earth
 from ...geo.tiles.listing import Candidate, Listing, list_folder, suffix_of
+
+_MOST_CELLS_AWAY = 200_000
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,48 @@ def find_tiles(
     listing = list_folder(region.folder, region.pattern, progress)
     if not (tiles := _headers(listing, region, header, progress)):
         raise UserError(_why_empty(listing, region))
-    return tiles, listing
+    _warn_of_twins(tiles, progress)
+    return _with_crs(tiles, progress), listing
+
+
+def _warn_of_twins(tiles: list[Tile], progress: Progress) -> None:
+    by_ground = defaultdict(list)
+    for tile in tiles:
+        by_ground[tile.transform[0], tile.transform[3], tile.is_picture].append(tile.name)
+    if twice := next((names for names in by_ground.values() if len(names) > 1), None):
+        progress.warn(
+            f"Some tiles cover the same ground, such as {listed(twice)}. The finer counts, or else the last "
+            "by name. If they are different products, choose one with PATTERN."
+        )
+
+
+def _with_crs(tiles: list[Tile], progress: Progress) -> list[Tile]:
+    """A tile without a CRS takes that of the tile whose coordinates are nearest to its own."""
+    bare = [tile for tile in tiles if not is_on_earth(tile.crs)]
+    known = [tile for tile in tiles if is_on_earth(tile.crs)] if bare else []
+    if not known:
+        return tiles
+    corners, adopted = np.array([tile.transform[::3] for tile in known]), {}
+    for tile in progress.checked(bare):
+        distances = np.abs(corners - tile.transform[::3]).max(1)
+        if distances.min() > _MOST_CELLS_AWAY * abs(tile.transform[1] or tile.transform[2]):
+            raise UserError(
+                f"{tile.name} has no CRS, and its coordinates are unlike those of the others. Set CRS."
+            )
+        adopted[tile] = known[distances.argmin()].crs
+    names = sorted({crs.GetName() for wkt in set(adopted.values()) if (crs := parse_crs(wkt))})
+    progress.warn(
+        f"These tiles have no CRS, and take that of their neighbours, {listed(names)}: "
+        f"{listed([tile.name for tile in bare])}."
+    )
+    return [tile._replace(crs=adopted.get(tile, tile.crs)) for tile in tiles]
 
 
 def _headers(
     listing: Listing, region: Region, header: Callable[[Candidate], Tile], progress: Progress
 ) -> list[Tile]:
-    tiles, doubtful = [], {}
+    tiles = []
+    doubtful: dict[str, str] = {}
     for candidate in progress.checked(listing.candidates):
         try:
             tile = header(candidate)

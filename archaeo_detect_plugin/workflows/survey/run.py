@@ -1,6 +1,7 @@
 """A survey from start to end: plan it, search what is not yet stored, and join the blocks."""
 
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import Cancelled, UserError
+from ...core.inventory import listed
 from ...core.progress import Progress
 from ...geo.coverage import FLAT, SQUARE_CELLS, STATUSES, UNREADABLE, regions
 from ...geo.detections import scratch_store
@@ -57,12 +59,14 @@ class Surveyed:
         self._plan, self._blocks = plan, blocks
         self.crs_wkt = plan.job.layout.crs_wkt
         self.problems = dict(plan.unplaced)
+        self.stepped: Counter[str] = Counter()
         self.searched_km2 = self.flat_km2 = 0.0
 
     def pieces(self, progress: Progress) -> Iterator[BlockPieces]:
         for task in progress.checked(self._plan.tasks):
             result, search = self._blocks.result(task), self._plan.job.search
             self.problems |= result.problems
+            self.stepped.update(result.stepped)
             self.searched_km2 += result.searched_m2 / 1e6
             square_km2 = SQUARE_CELLS**2 * search.cell_area(task.core.top, task.core.left) / 1e6
             self.flat_km2 += np.count_nonzero(result.coverage == FLAT) * square_km2
@@ -125,6 +129,12 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
         if surveyed.flat_km2:
             progress.info(
                 f"About {surveyed.flat_km2:,.3g} km² is only flat fill or water, and cannot show a site."
+            )
+        if stepped := [name for name, _ in surveyed.stepped.most_common()]:
+            progress.warn(
+                f"The ground jumps along the edges of {listed(stepped)}. "
+                "Check that their heights have the same unit and datum: sites on or near such a tile are "
+                "missed."
             )
         for name in sorted(surveyed.problems.keys() - plan.unplaced.keys()):
             progress.warn(f"{name} could not be searched. {surveyed.problems[name]}")
