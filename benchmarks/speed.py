@@ -80,6 +80,10 @@ def _imagery(profile: CleanProfile, data: Path, folder: Path, yardstick: float) 
         f"SimpleNet with every speck, {noisy.results['COUNT']} polygons: "
         f"{_line(noisy, 16 * _TILE_MPX, yardstick)}"
     )
+    large = {**given, "INPUT": write_mosaic(folder / "large.tif", tiles, 8, 8, 1)}
+    print(
+        f"SimpleNet, four times the area: {_line(profile.run('detect', **large), 64 * _TILE_MPX, yardstick)}"
+    )
     train(ENCODER="resnet18")
     _both_ways(profile, "ResNet-18 (target: × 0.8)", 16 * _TILE_MPX, yardstick, "detect", **given)
     write_mosaic(raster, tiles, 2, 2, 1)

@@ -140,7 +140,8 @@ def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None
 
 
 def three_networks(profile: CleanProfile, data: Path, results: Path) -> None:
-    for architecture in ("deeplabv3plus", "simplenet", "segnet"):
+    """DeepLabv3+ gets the same time in `against_plain_loop`."""
+    for architecture in ("simplenet", "segnet"):
         for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
             data_set.ours(_SHORT_MINUTES, ARCHITECTURE=architecture)
 

@@ -95,7 +95,21 @@ def _placed(
             for column in (x, y)
         )
         table.rows.append((number, east, north, list(row)))
+    if _ends_with_totals(table):
+        table.unplaced.append(table.rows.pop()[0])
     return table
+
+
+def _ends_with_totals(table: Table) -> bool:
+    """A spreadsheet's row of sums, under whatever word, would be a site far away."""
+    if len(table.rows) < 3:
+        return False
+    *sites, last = [(x, y) for _, x, y, _ in table.rows]
+    sums = [sum(column) for column in zip(*sites, strict=True)]
+    # On a local grid, three sites can lie so by chance. Their rows are filled alike, though.
+    filled = [[bool(tidy_class(cell)) for cell in row[3]] for row in table.rows]
+    unlike = filled[-1] not in filled[:-1] or math.hypot(*last) > 10_000
+    return unlike and math.dist(sums, last) <= 1e-6 * math.hypot(*last)
 
 
 def decimal_mark(cells: Sequence[object]) -> str:

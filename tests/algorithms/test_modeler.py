@@ -80,6 +80,7 @@ def test_the_terrain_algorithms_chain(log, dtm, tmp_path):
             },
         ),
         detect=("detect", {"INPUT": str(dtm), "MODEL": ("train", "OUTPUT")}),
+        again=("fieldlist", {"INPUT": ("detect", "OUTPUT")}),
     )
     assert results["listing"]["LISTED"] == len(landscape.SITES)
     assert results["detect"]["SEARCHED_KM2"] == pytest.approx(0.072)

@@ -57,3 +57,10 @@ def test_spellings_of_a_class_are_one_class():
     names = [tidy_class(value) for value in ("Barrow", "barrow ", "BARROW", "Ho\u0308g", "Hög", 1, 1.0, "1")]
     assert sorted(spellings(names).values()) == ["1", "Hög", "barrow"]
     assert class_key("Bomb crater") == class_key("bomb_crater")
+
+
+def test_a_row_of_totals_is_no_site():
+    rows = [["name", "x", "y"], ["a", "500100", "6650100"], ["b", "500200", "6650300"]]
+    table = read_table([*rows, ["Summe", "1000300", "13300400"]], "t")
+    assert (len(table.rows), table.unplaced) == (2, [4])
+    assert len(read_table([["x", "y"], [0, 10], [10, 0], [10, 10]], "t").rows) == 3
