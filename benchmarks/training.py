@@ -15,8 +15,8 @@ from .detection import object_scores
 
 gdal.UseExceptions()
 
-_PLAIN_MINUTES = 5
-_SHORT_MINUTES = 2
+_PLAIN_MINUTES = 3
+_SHORT_MINUTES = 1.4
 
 
 class _DataSet(ABC):

@@ -5,9 +5,11 @@ from typing import Any
 
 import processing
 import qgis.utils
-from qgis.core import QgsMultiBandColorRenderer, QgsProject, QgsRasterLayer, QgsRectangle
+from qgis.core import QgsProject, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QEventLoop, Qt, QTimer
 from qgis.PyQt.QtGui import QImage, QPainter
+
+from archaeo_detect_plugin.algorithms.styles import style_bands
 
 iface: Any = qgis.utils.iface
 _FOLDER, _TEMPORARY = Path(__file__).parent, "TEMPORARY_OUTPUT"
@@ -45,8 +47,7 @@ def spectral_pictures(image: Path) -> None:
     project.removeAllMapLayers()
     project.setCrs(scene.crs())
     project.addMapLayer(scene)
-    scene.setRenderer(QgsMultiBandColorRenderer(scene.dataProvider(), 7, 4, 5))
-    scene.setDefaultContrastEnhancement()
+    style_bands(scene, [(7, 0, 45), (4, 0, 115), (5, 0, 120)])
     outputs = {"OUTPUT": _TEMPORARY, "OUTPUT_GROUPS": _TEMPORARY}
     made = processing.runAndLoadResults("archaeo:clustermap", {"INPUT": scene, "BANDS": [7, 4, 5], **outputs})
     both = scene.extent()

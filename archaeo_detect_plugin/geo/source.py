@@ -162,8 +162,10 @@ class Source:
     def sample(self) -> np.ndarray:
         """Small squares from all over the raster, as (squares, bands, rows, columns)."""
         rows, columns = (min(_SAMPLE_SIDE, side) for side in self.window.shape)
-        tops = np.unique(np.linspace(0, self.window.bottom - rows, _SAMPLES_A_SIDE).astype(int)).tolist()
-        lefts = np.unique(np.linspace(0, self.window.right - columns, _SAMPLES_A_SIDE).astype(int)).tolist()
+        tops, lefts = (
+            np.linspace(0, side - square, min(_SAMPLES_A_SIDE, -(-side // square)), dtype=int).tolist()
+            for side, square in zip(self.window.shape, (rows, columns), strict=True)
+        )
         if self.bands[0].GetBlockSize()[0] < self.window.width:
             return np.stack(
                 [self.read(Window(top, left, top + rows, left + columns)) for top in tops for left in lefts]

@@ -10,6 +10,8 @@ from ..core.messages import Message
 from .client import Engine
 
 Tag = TypeVar("Tag")
+# The engine runs the network on one piece while it outlines another.
+_AHEAD = 2
 
 
 def answers(
@@ -27,7 +29,7 @@ def answers(
             engine.send(request)
         waiting.append((tag, request is not None))
         del request
-        if len(waiting) > 1:
+        if len(waiting) > _AHEAD:
             yield oldest()
     while waiting:
         yield oldest()

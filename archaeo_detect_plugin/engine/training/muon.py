@@ -1,12 +1,14 @@
 """The Muon optimiser (Jordan et al. 2024), for convolutions.
 
-torch's own takes only matrices, and works in bfloat16, which most laptop CPUs emulate slowly.
+torch's own takes only matrices, and always works in bfloat16, which most laptop CPUs emulate slowly.
 """
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from ..device import has_bfloat16
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -38,8 +40,10 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-7)
+    matrix = (matrix / (matrix.norm() + 1e-7)).to(
+        torch.bfloat16 if has_bfloat16(matrix.device) else matrix.dtype
+    )
     for _ in range(5):
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+    return matrix.float()

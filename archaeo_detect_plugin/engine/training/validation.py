@@ -127,11 +127,15 @@ class Scores:
         merits = np.where(compact, self._f1(threshold, with_simulated=True), iou[1:])
         return _mean(merits if all(compact) else np.append(merits, iou[0]))
 
+    @property
+    def _only_simulated(self) -> bool:
+        return bool(self._known[1].any() and not self._known[0].any())
+
     def best_threshold(self) -> float:
         """The middle of the thresholds that score about as well as the best: a lone peak is luck."""
         every_class_compact = all(site_class.compact for site_class in self._card.classes)
         thresholds = THRESHOLDS[THRESHOLDS >= 0.5] if every_class_compact else THRESHOLDS
-        if self._known[1].any() and not self._known[0].any():
+        if self._only_simulated:
             return self._strictest_that_keeps_recall(thresholds)
         merits = np.array([self._merit(threshold) for threshold in thresholds])
         good = thresholds[merits >= merits.max() - 0.01]
@@ -151,7 +155,8 @@ class Scores:
         f1 = self._f1(threshold, with_simulated=False)
         return {
             "threshold": threshold,
-            "rank": self._merit(threshold) + _mean(iou),
+            # Without an inventory, counting false alarms would favour an epoch that finds less.
+            "rank": _mean(iou) + (0 if self._only_simulated else self._merit(threshold)),
             "loss": self._loss / max(1, int(self._cells.sum())),
             "mean_iou": _mean(iou),
             "iou": [None if np.isnan(value) else float(value) for value in iou],
