@@ -5,7 +5,7 @@ changes a result.
 """
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from .grid import Grid, Window
 
@@ -31,11 +31,15 @@ class Block:
 
 @dataclass(frozen=True)
 class Lattice:
-    """Overlapping square patches over this extent. Blocks are counted from the cell `origin`."""
+    """Overlapping square patches over this extent. Blocks are counted from the cell `origin`.
+
+    A model that works `by_cell` has no patches, and its blocks need next to no halo.
+    """
 
     size: int
     extent: Window
     origin: tuple[int, int] = (0, 0)
+    by_cell: bool = False
 
     @classmethod
     def on_map(cls, size: int, grid: Grid, window: Window | None = None) -> "Lattice":
@@ -57,7 +61,7 @@ class Lattice:
     @property
     def halo(self) -> int:
         # From a patch's centre to its neighbour's edge costs no further patch.
-        return max(64, self.size // 2 - self.overlap)
+        return 1 if self.by_cell else max(64, self.size // 2 - self.overlap)
 
     def covering(self, window: Window) -> Window:
         """The span of all patches that touch the window."""
@@ -71,7 +75,7 @@ class Lattice:
 
     def block(self, core: Window) -> Block:
         view = core.grown(self.halo).clipped(self.extent)
-        patches = self.covering(view)
+        patches = view if self.by_cell else self.covering(view)
         return Block(core, view, patches, patches.grown(CONTEXT))
 
     def blocks(self, search: Window, planes: int = 1) -> Iterator[Block]:
@@ -94,7 +98,7 @@ class Lattice:
     def reach(self) -> int:
         """How far beyond its whole core a block reads."""
         core = Window(0, 0, self.stride, self.stride).shifted(*[self.stride // 2] * 2)
-        around = Lattice(self.size, core.shifted(*[-self.stride // 2] * 2).grown(4 * self.stride))
+        around = replace(self, extent=core.shifted(*[-self.stride // 2] * 2).grown(4 * self.stride))
         return core.top - around.block(core).source.top
 
     def _span(self, start: int, stop: int, least: int, most: int) -> tuple[int, int]:

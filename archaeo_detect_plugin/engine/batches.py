@@ -24,7 +24,7 @@ class Batches:
         self.size = max(1, _batch_cells(device) // card.patch_size**2)
         if device.type == "cpu" and card.has_resnet:
             self.size *= 2  # its many weights are laid out anew for each batch
-        self.half = cuda_generation(device) >= 7 and not card.input.is_spectral
+        self.half = cuda_generation(device) >= 7
         self._count = 0
 
     def predict_all(self, patches: Sequence[Tensor]) -> Iterator[Tensor]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import ndimage
+from torch import nn
 
 from ..core.card import ModelCard
 from ..core.grid import Window
@@ -20,17 +21,14 @@ from .networks.folding import folded, tuned_for_cpu
 from .objects import Objects, find_objects, likeliest_class, strength_of
 from .predictor import Predictor
 from .prominence import prominence
+from .spectral.classifying import SpectralPredictor
 
 
 class Detector:
     def load(self, request: Message) -> Message:
         device = choose_device(request.fields["device"])
         network, self._card = load_model(Path(request.fields["model"]))
-        network = folded(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if device.type == "cpu" and self._card.has_resnet:
-            side = self._card.patch_size
-            network = tuned_for_cpu(network, torch.zeros(1, channel_count(self._card.input), side, side))
-        self._predictor = Predictor(network, self._card, device, in_rows=True)
+        self._predictor = _predictor(network, self._card, device)
         return Message("log", {"text": f"Running on {describe_device(device)}."})
 
     def detect(self, request: Message) -> Callable[[], Message]:
@@ -44,6 +42,15 @@ class Detector:
             self._predictor.forget()
         in_view = values[0][block.view.within(block.source)]
         return partial(_outline, self._card, probabilities, in_view, block, request.fields)
+
+
+def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Predictor | SpectralPredictor:
+    if card.input.is_spectral:
+        return SpectralPredictor(network, card, device)
+    network = folded(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if device.type == "cpu" and card.has_resnet:
+        network = tuned_for_cpu(network, torch.zeros(1, channel_count(card.input), *[card.patch_size] * 2))
+    return Predictor(network, card, device, in_rows=True)
 
 
 def _outline(

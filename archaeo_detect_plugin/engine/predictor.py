@@ -16,7 +16,7 @@ from .second_look import Look, blend_in, from_four_sides, looks
 from .workers import spread
 
 _STRIP_ROWS = 496
-_MOST_SHARED_BYTES = 64 * 2**20
+_MOST_SHARED_BYTES = 44 * 2**20
 
 
 class Predictor:
@@ -59,7 +59,7 @@ class Predictor:
         source, card = on_device(values, self._device), self._card
         channels = source.new_empty((*valid.shape, channel_count(card.input)))
         whole = Window(0, 0, *valid.shape)
-        context = CONTEXT if card.input.is_terrain else card.input.window // 2
+        context = CONTEXT if card.input.is_terrain else 0
 
         def derive(strip: Window) -> None:
             part = _around_data(valid, strip)
@@ -138,8 +138,6 @@ class Predictor:
 
 
 def _around_data(valid: np.ndarray, strip: Window) -> Window:
-    """The part of a strip that holds its valid cells and their neighbours, in whole squares of the trend."""
-    around = bounding_window(valid[max(0, strip.top - 1) : strip.bottom + 1])
-    if not around.cells:
-        return around
-    return around.shifted(max(0, strip.top - 1), 0).grown(1).snapped(TREND_CELLS).clipped(strip)
+    """The part of a strip that holds its valid cells, in whole squares of the trend."""
+    around = bounding_window(valid[strip.top : strip.bottom])
+    return around.shifted(strip.top, 0).snapped(TREND_CELLS) if around.cells else around

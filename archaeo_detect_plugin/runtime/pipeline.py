@@ -10,12 +10,10 @@ from ..core.messages import Message
 from .client import Engine
 
 Tag = TypeVar("Tag")
-# The engine runs the network on one piece while it outlines another.
-_AHEAD = 2
 
 
 def answers(
-    engine: Engine, requests: Iterable[tuple[Tag, Message | None]]
+    engine: Engine, requests: Iterable[tuple[Tag, Message | None]], ahead: int = 1
 ) -> Iterator[tuple[Tag, dict[str, np.ndarray]]]:
     """Each tag with the arrays of its reply, in order. A tag without a request gets none."""
     waiting: deque[tuple[Tag, bool]] = deque()
@@ -29,7 +27,7 @@ def answers(
             engine.send(request)
         waiting.append((tag, request is not None))
         del request
-        if len(waiting) > _AHEAD:
+        if len(waiting) > ahead:
             yield oldest()
     while waiting:
         yield oldest()

@@ -117,7 +117,7 @@ class _RasterSearch:
     ) -> Iterator[BlockPieces]:
         search, done = self._search, 0
         blocks = search.lattice.blocks(search.window, search.planes)
-        for (core, valid), found in answers(engine, map(self._request, blocks)):
+        for (core, valid), found in answers(engine, map(self._request, blocks), search.blocks_ahead):
             yield traced(core, found)
             if classes:
                 classes.write_block(found.get("class_map", np.uint8(0)), valid, core)

@@ -1,7 +1,7 @@
 """What is the same in a search of one raster and of many: the requests, and which objects are kept."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -80,11 +80,18 @@ class Search:
 
     @cached_property
     def lattice(self) -> Lattice:
-        return Lattice.on_map(self.card.patch_size, self.grid, self.extent)
+        return replace(
+            Lattice.on_map(self.card.patch_size, self.grid, self.extent), by_cell=self.card.input.is_spectral
+        )
 
     @property
     def planes(self) -> int:
         return self.card.input.bands + len(self.card.classes)
+
+    @property
+    def blocks_ahead(self) -> int:
+        """Ragged areas take so long to outline that the engine would wait. Each block costs memory."""
+        return 1 if self.card.input.is_spectral or all(entry.compact for entry in self.card.classes) else 2
 
     @property
     def window(self) -> Window:

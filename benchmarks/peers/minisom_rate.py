@@ -12,6 +12,7 @@ from archaeo_detect_plugin.engine.spectral.kohonen import train_map
 
 pixels, (rows, columns) = np.load(sys.argv[1]), map(int, sys.argv[2:])
 torch.set_flush_denormal(True)
+train_map(torch.from_numpy(pixels[:100]), 2, 2, seed=0)  # torch loads its kernels on first use
 started = time.perf_counter()
 ours = train_map(torch.from_numpy(pixels), rows, columns, seed=0).numpy()
 our_seconds, started = time.perf_counter() - started, time.perf_counter()

@@ -23,7 +23,9 @@ options = {"threshold": card.threshold, "pieces": False, "class_map": True, "pro
 detector, started = Detector(), time.perf_counter()
 for _ in range(_TILES):
     detector.load(Message("load", {"model": sys.argv[2], "device": "cpu"}))
-    for block in Lattice(card.patch_size, whole).blocks(whole, card.input.bands + len(card.classes)):
+    for block in Lattice(card.patch_size, whole, by_cell=True).blocks(
+        whole, card.input.bands + len(card.classes)
+    ):
         values = padded[(..., *block.source.within(whole.grown(_MARGIN)))]
         detector.detect(Message("detect", {"block": asdict(block), **options}, {"values": values}))()
 ours = time.perf_counter() - started

@@ -301,3 +301,27 @@ def test_doubtful_folders_are_not_passed_in_silence(survey, tmp_path):
     write_tile(tiles[0], heights, Window(0, 0, 224, 160), shift=(3e6, 0), crs="")
     with pytest.raises(QgsProcessingException, match=r"row0/0_0\.tif has no CRS, and .* Set CRS"):
         survey()
+
+
+def test_a_spectral_classifier_gives_what_it_gives_on_the_mosaic(run, survey, tmp_path):
+    picture = support.dark_picture(300, 400)
+    picture[0, 100:260, 60:330] += 150
+    whole = write_tile(tmp_path / "whole.tif", picture, Window(0, 0, 300, 400))
+    write_tiles(tmp_path / "tiles", picture)
+    boxes = {"dark": (5, 5), "red": (40, 60)}
+    rows = [
+        (support.box(SHIFT[0] + x, y - SHIFT[1], 9, 9), {"class": name}) for name, (x, y) in boxes.items()
+    ]
+    model = run(
+        "trainspectral",
+        INPUT=whole,
+        LABELS=support.write_layer(tmp_path / "l.gpkg", rows),
+        OUTPUT=tmp_path / "m",
+    )["OUTPUT"]
+    found = read_layer(survey(MODEL=model)["OUTPUT"])
+    assert {row["class"]: row["area_m2"] for row in found} == {
+        "red": 160 * 270 / 4,
+        "dark": (120_000 - 160 * 270) / 4,
+    }
+    detected = read_layer(run("detect", INPUT=whole, MODEL=model, OUTPUT=tmp_path / "d.gpkg")["OUTPUT"])
+    assert {row["id"] for row in detected} == {row["id"] for row in found}

@@ -111,3 +111,13 @@ def test_groups_follow_the_kinds_of_ground_from_dark_to_bright():
     kinds = torch.arange(90) % 3
     groups = suggest_groups(10 * kinds[:, None] + torch.randn(90, 4), 1 + 99 * (kinds == 0).float(), 3)
     assert torch.equal(groups, kinds)
+
+
+@pytest.mark.parametrize("count", [50, 2500])
+def test_the_nearest_neuron_is_found_with_and_without_the_tree(count):
+    pixels, neurons = torch.rand(300 + count, 4, generator=torch.Generator().manual_seed(0)).split(
+        [300, count]
+    )
+    assert (
+        nearest(pixels, neurons).tolist() == torch.cdist(pixels.double(), neurons.double()).argmin(1).tolist()
+    )

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class Perceptron(nn.Sequential):
@@ -9,6 +10,12 @@ class Perceptron(nn.Sequential):
         super().__init__(
             nn.Conv2d(bands, units, window, padding=window // 2), nn.Tanh(), nn.Conv2d(units, classes, 1)
         )
+
+    def forward(self, channels: Tensor) -> Tensor:
+        """The same function through tanh(x) = 2 sigmoid(2x) - 1, which is several times quicker."""
+        weight, bias, mixing, offset = self.parameters()
+        hidden = functional.conv2d(channels, 2 * weight, 2 * bias, padding=weight.shape[-1] // 2).sigmoid_()
+        return functional.conv2d(hidden, 2 * mixing, offset - mixing.sum((1, 2, 3)))
 
 
 class Likelihood(nn.Module):

@@ -3,6 +3,7 @@
 import math
 
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..workers import spread
@@ -11,10 +12,15 @@ _ROUNDS = 32
 _LAST_SIGMA = 0.2
 _LEAST_BATCH, _LEAST_DISTANCES, _LAST_PIXELS_A_NEURON = 2048, 2**22, 24
 _CPU_DISTANCES, _GPU_DISTANCES = 2**18, 2**26
+# With many neurons in few bands, a search tree beats trying them all.
+_TREE_NEURONS, _TREE_BANDS = 2000, 8
 
 
 def nearest(pixels: Tensor, neurons: Tensor) -> Tensor:
     """The index of each pixel's closest neuron. Both are (count, bands)."""
+    if pixels.device.type == "cpu" and len(neurons) >= _TREE_NEURONS and pixels.shape[1] <= _TREE_BANDS:
+        tree = KDTree(neurons.numpy())
+        return torch.from_numpy(tree.query(pixels.numpy(), workers=torch.get_num_threads())[1])
     centre = neurons.mean(0)  # keeps the squares small enough for float32
     neurons = neurons - centre
     weights, lengths = (-2 * neurons).T.contiguous(), neurons.square().sum(1)

@@ -113,5 +113,5 @@ def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[B
         return result, search.request(block, values, alone=bool(failed)) if valid.any() else None
 
     engine.send(job.settings.load_request())
-    for result, found in answers(engine, map(request, engine.progress.checked(tasks))):
+    for result, found in answers(engine, map(request, engine.progress.checked(tasks)), search.blocks_ahead):
         yield replace(result, pieces=traced(result.pieces.core, found))
