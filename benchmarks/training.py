@@ -124,10 +124,17 @@ class _Dubai(_DataSet):
         )
 
 
-def default_settings(profile: CleanProfile, data: Path, results: Path) -> None:
-    for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
-        print(f"{data_set.name}: the target is {data_set.target} after {data_set.minutes} minutes")
-        data_set.ours(data_set.minutes)
+def map_mounds(profile: CleanProfile, data: Path, results: Path) -> None:
+    _default_settings(_MapMounds(profile, data, results))
+
+
+def dubai(profile: CleanProfile, data: Path, results: Path) -> None:
+    _default_settings(_Dubai(profile, data, results))
+
+
+def _default_settings(data_set: _DataSet) -> None:
+    print(f"{data_set.name}: the target is {data_set.target} after {data_set.minutes} minutes")
+    data_set.ours(data_set.minutes)
 
 
 def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None:

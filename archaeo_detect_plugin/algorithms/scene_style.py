@@ -50,8 +50,8 @@ class SceneStyle:
         )
 
     def _on(self, result: ClusterMap) -> list[_Stretch]:
-        """Where the scene shows a band that the map lacks, the map shows its own first ones."""
-        if self.shown and all(band in result.bands for band, _, _ in self.shown):
+        """Where the scene shows a band that the map lacks, or has no stretch yet, the map has its own."""
+        if self.shown and all(band in result.bands and np.isfinite(ends).all() for band, *ends in self.shown):
             return [(result.bands.index(band) + 1, least, most) for band, least, most in self.shown]
         ends = np.percentile(result.neurons[..., : 3 if len(result.bands) >= 3 else 1], (1, 99), (0, 1))
         return [(band, least, most) for band, (least, most) in enumerate(ends.T.tolist(), 1)]

@@ -106,6 +106,11 @@ class ModelCard:
     hidden_units: int = 0
 
     @property
+    def sees_any_way_up(self) -> bool:
+        """Relief has no direction, and the default recipe turns its patches."""
+        return self.input.is_terrain or self.training.get("recipe") == "default"
+
+    @property
     def has_resnet(self) -> bool:
         return self.encoder not in (None, "slim")
 

@@ -50,7 +50,7 @@ class Predictor:
         total = self._blended(channels, valid, block)
         if not valid.all():
             total *= on_device(valid, self._device)
-        if self._card.input.is_terrain:
+        if self._card.sees_any_way_up:
             self._look_again(total, channels, valid, block)
         return on_host(total[(..., *block.view.within(block.patches))].clamp_(max=1))
 

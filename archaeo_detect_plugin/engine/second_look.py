@@ -39,10 +39,7 @@ def looks(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Look]
 
 
 def from_four_sides(patch: Tensor, predict: Callable[[list[Tensor]], Tensor]) -> Tensor:
-    """From (rows, columns, channels) to the mean probabilities, (classes, rows, columns).
-
-    Terrain's channels have no direction, so they can be turned like a picture.
-    """
+    """From (rows, columns, channels) to the mean probabilities, (classes, rows, columns)."""
     half_turn = patch.flip(0, 1)
     first, second, third, fourth = predict(
         [patch, half_turn, patch.transpose(0, 1), half_turn.transpose(0, 1)]

@@ -1,14 +1,16 @@
 """The algorithms that follow a review, with their dialogs filled in."""
 
+from itertools import count
 from typing import Any
 
-from qgis.core import QgsFeatureRequest, QgsVectorLayer
+from qgis.core import QgsFeatureRequest, QgsProcessing, QgsVectorLayer
 
 from ..algorithms.origin import Origin
 from ..core.errors import UserError
 from ..core.verdicts import ACCEPTED, REJECTED, VERDICT_FIELD
 from ..geo.source import RasterInput
 from ..workflows.survey.region import Region
+from .keeping import file_of
 from .review import Review
 from .studio import Studio
 
@@ -35,7 +37,16 @@ def training_dialog(review: Review, origin: Origin, studio: Studio | None) -> An
         CLASS_FIELD="class",
         START_FROM=origin.model,
         MAX_MINUTES=_FINE_TUNING_MINUTES,
+        OUTPUT=_model_beside(review.layer),
     )
+
+
+def _model_beside(layer: QgsVectorLayer) -> str:
+    """A temporary model would be gone when QGIS closes."""
+    if (path := file_of(layer)) is None:
+        return QgsProcessing.TEMPORARY_OUTPUT
+    names = (path.with_name(f"{path.stem}_model_{number}.safetensors") for number in count(1))
+    return str(next(name for name in names if not name.exists()))
 
 
 def field_list_dialog(layer: QgsVectorLayer, origin: Origin) -> Any:

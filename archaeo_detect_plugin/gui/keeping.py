@@ -16,13 +16,18 @@ from ..algorithms.destinations import DATABASES
 from ..core.errors import UserError
 
 
+def file_of(layer: QgsVectorLayer) -> Path | None:
+    if layer.providerType() != "ogr":
+        return None
+    return Path(QgsProviderRegistry.instance().decodeUri("ogr", layer.source())["path"])
+
+
 def keeps_verdicts(layer: QgsVectorLayer) -> bool:
     """Scratch layers go with QGIS. Text formats are rewritten whole, and shapefiles cut notes short."""
     if not layer.dataProvider().capabilities() & Qgis.VectorProviderCapability.ChangeAttributeValues:
         return False
-    if layer.providerType() != "ogr":
+    if (path := file_of(layer)) is None:
         return layer.providerType() != "memory"
-    path = Path(QgsProviderRegistry.instance().decodeUri("ogr", layer.source())["path"])
     return path.suffix.lower() in DATABASES and not path.is_relative_to(QgsProcessingUtils.tempFolder())
 
 

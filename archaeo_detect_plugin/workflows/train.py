@@ -156,7 +156,11 @@ def _prepare(
     if (outside := len(rasters[0].labels) - len({label.record.label for label in everything})) > 0:
         progress.info(f"{outside} label(s) lie off the rasters or the area, and are not used.")
     size = settings.patch_size or _patch_size(settings, classes, everything, cell)
-    record = {"labels": _describe(rasters[0].labels), "surveyed_only": rasters[0].surveyed is not None}
+    record = {
+        "recipe": plan.recipe,
+        "labels": _describe(rasters[0].labels),
+        "surveyed_only": rasters[0].surveyed is not None,
+    }
     card = ModelCard(*network_for(settings), size, cell, recipe, classes, training=record)
     return card, [
         _scene(card, *parts, settings.from_review) for parts in zip(readers, labels, rasters, strict=True)

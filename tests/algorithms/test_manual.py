@@ -1,13 +1,16 @@
 """The manual's commands work, and its reference and links are true."""
 
+import os
 import re
 import shlex
 import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
+from osgeo import gdal
 
 from benchmarks import landscape
 from docs.reference import PAGE, reference
@@ -16,10 +19,10 @@ from tests.algorithms.test_survey import write_tiles
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "models" / "README.md"])
-# These set things up, and mostly download gigabytes. Each is named with what covers it.
+# Each with what runs it. The installer and the download get a tiny wheel in place of PyTorch.
 ELSEWHERE = {
     "make test": ".ci/run",
-    "make demo": "tests/algorithms/test_qgis_process.py",
+    "make demo": "test_the_demo_draws_a_picture",
     "qgis_process plugins enable": "benchmarks/clean_profile.py",
     "qgis_process run archaeo:installengine": "tests/runtime/test_install.py",
     "python -m pip download": "tests/runtime/test_install.py",
@@ -70,6 +73,17 @@ def test_its_commands_run_in_order(run, provider, users_files, page):
             written = [given[name] for name in given if algorithm.parameterDefinition(name).isDestination()]
             assert written
             assert all(Path(name).stat().st_size for name in written)
+
+
+def test_the_demo_draws_a_picture(dtm, tmp_path):
+    """What `make demo DTM=…` runs."""
+    command, variables = (
+        [sys.executable, "-m", "docs.demo", str(dtm)],
+        {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])},
+    )
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True)
+    assert len(support.read_layer(tmp_path / "build" / "demo" / "detections.gpkg")) == len(landscape.SITES)
+    assert gdal.Open(str(tmp_path / "build" / "demo" / "detections.png")).RasterXSize == 1600
 
 
 def test_the_reference_is_up_to_date(provider):

@@ -213,6 +213,7 @@ def test_after_a_survey_it_draws_from_the_tiles_and_fills_in_the_dialogs(project
     panel.desk.buttons["train"].click()
     given = panel.dialog.createProcessingParameters()
     assert (given["LABELS"], given["CLASS_FIELD"], given["MAX_MINUTES"]) == (layer.id(), "class", 5)
+    assert given["OUTPUT"] == str(tmp_path / "sites_model_1.safetensors")
     assert {str(tile) for tile in tiles} > set(given["INPUT"]) > set()
     panel.dialog.close()
     panel.desk.buttons["list"].click()

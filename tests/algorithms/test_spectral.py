@@ -136,7 +136,10 @@ def test_the_map_takes_its_scenes_colours(loaded, image):
     layer.renderer().setRedBand(4)
     layer.renderer().setGreenBand(3)
     layer.renderer().setBlueBand(1)
-    layer.renderer().redContrastEnhancement().setMaximumValue(12345)
+    for colour in ("red", "green", "blue"):
+        stretch = getattr(layer.renderer(), f"{colour}ContrastEnhancement")()
+        stretch.setMinimumValue(0)
+        stretch.setMaximumValue(12345)
     renderer = loaded("clustermap", INPUT=layer, BANDS=[1, 3, 4], OUTPUT=True, OUTPUT_CLUSTERS=True)[
         "Cluster map"
     ].renderer()

@@ -1,15 +1,17 @@
 """The installer with real venv and pip, on a tiny wheel. docs/development.md has the full-size trial."""
 
 import subprocess
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsSettings
+from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsSettings
 
 from archaeo_detect_plugin.algorithms.engine_settings import proxy_variables
+from archaeo_detect_plugin.algorithms.install_engine import InstallEngine
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.runtime import install
@@ -64,6 +66,24 @@ def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path):
     second = install_engine(settings, Log())
     assert find_engine_python(None, settings.home) == second
     assert list(settings.home.glob("env-*")) == [second.parents[1]]
+
+
+def test_the_manuals_command_fills_a_wheel_folder(wheels, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "install.md").read_text("utf-8")
+    (line,) = (line for line in manual.splitlines() if line.startswith("python -m pip download"))
+    local = "--no-index", "--find-links", str(wheels)
+    subprocess.run([sys.executable, *line.split()[1:], *local], cwd=tmp_path, check=True)
+    assert [path.name for path in (tmp_path / "wheels").iterdir()] == ["borrowed-1-py3-none-any.whl"]
+
+
+def test_the_algorithm_installs_into_the_profile(wheels, tmp_path, monkeypatch, qgis_app):
+    monkeypatch.setattr(
+        "archaeo_detect_plugin.algorithms.install_engine.engine_home", lambda: tmp_path / "home"
+    )
+    given = {"WHEEL_FOLDER": str(wheels)}
+    results, succeeded = InstallEngine().create().run(given, QgsProcessingContext(), QgsProcessingFeedback())
+    assert succeeded
+    assert Path(results["PYTHON"]) == find_engine_python(None, tmp_path / "home")
 
 
 def test_pip_goes_through_qgis_proxy(wheels, tmp_path, monkeypatch, qgis_app):
