@@ -48,7 +48,7 @@ def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Pre
     if card.input.is_spectral:
         return SpectralPredictor(network, card, device)
     network = folded(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if device.type == "cpu" and card.has_resnet:
+    if device.type == "cpu" and (card.has_resnet or card.architecture == "segnet"):
         network = tuned_for_cpu(network, torch.zeros(1, channel_count(card.input), *[card.patch_size] * 2))
     return Predictor(network, card, device, in_rows=True)
 

@@ -11,6 +11,7 @@ from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import build_network
 from archaeo_detect_plugin.engine.networks.folding import folded, tuned_for_cpu
+from archaeo_detect_plugin.engine.networks.winograd import Winograd
 
 NETWORKS = [("simplenet", None), ("segnet", None), *(("deeplabv3plus", encoder) for encoder in ENCODERS)]
 
@@ -107,13 +108,31 @@ def test_device_order(monkeypatch, cuda, mps, chosen):
             choose_device("cuda")
 
 
-@pytest.mark.parametrize("size", [64, 256])
-def test_tuning_for_the_cpu_changes_no_result(size):
+@pytest.mark.parametrize(
+    ("architecture", "size", "replaced"),
+    [("deeplabv3plus", 64, 9), ("deeplabv3plus", 256, 13), ("segnet", 64, 10)],
+)
+def test_tuning_for_the_cpu_changes_no_result(architecture, size, replaced):
     torch.manual_seed(0)
-    network, batch = build_network("deeplabv3plus", "resnet18", 3, 4), torch.randn(2, 3, size, size)
-    network(batch)  # moves the batch norms off their start
+    network, batch = build_network(architecture, "resnet18", 3, 4), torch.randn(2, 3, size, size)
+    batch[1, :, : size // 2] = 0
+    batches = [batch, batch[..., :128, :128]]  # the second look's
     with torch.no_grad():
-        before = folded(network.eval())(batch)
+        for _ in range(3):
+            network(batch)  # moves the batch norms off their start
+        before = [folded(network.eval())(part) for part in batches]
         layers = sum(isinstance(part, torch.nn.Conv2d) for part in network.modules())
-        torch.testing.assert_close(tuned_for_cpu(network, batch[:1])(batch), before, atol=1e-5, rtol=1e-4)
-    assert sum(isinstance(part, torch.nn.Conv2d) for part in network.modules()) == layers - 3
+        tuned_for_cpu(network, batch[:1])
+        torch.testing.assert_close([network(part) for part in batches], before, atol=1e-5, rtol=1e-4)
+    assert sum(isinstance(part, torch.nn.Conv2d) for part in network.modules()) == layers - replaced
+
+
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_winograd_equals_the_convolution_wherever_a_patch_stands_in_its_batch(dilation):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(128, 160, 3, padding=dilation, dilation=dilation)
+    batch = torch.randn(4, 128, 16, 24)
+    with torch.no_grad():
+        quick = Winograd(layer)
+        torch.testing.assert_close(quick(batch), layer(batch), atol=5e-5, rtol=0)
+        assert torch.equal(quick(batch.flip(0)).flip(0), quick(batch))
