@@ -16,7 +16,7 @@ from .mosaics import mirrored_tile, write_mosaic
 _BANDS = "7,4,5"
 _SIZES = (20, 30), (40, 60), (80, 100)
 _SAMPLES_A_ROW = 70
-_WIDER = {"HIDDEN_UNITS": 48, "WEIGHT_DECAY": 3e-4, "BALANCE": False, "EPOCHS": 150}
+_WIDER = {"HIDDEN_UNITS": 48, "WEIGHT_DECAY": 6e-4, "BALANCE": False, "EPOCHS": 500}
 
 
 def _statlog_files(table: Path, stem: Path) -> tuple[Path, Path, np.ndarray]:
@@ -49,7 +49,7 @@ def statlog(profile: CleanProfile, data: Path, results: Path) -> None:
 
     print(f"maximum likelihood: {tested(train(METHOD='likelihood')[1])}")
     print(f"12 hidden units: {tested(train(METHOD='mlp')[1])} (target: 87.5)")
-    _, best = max(train(**_WIDER, NETWORKS=count) for count in (1, 8))
+    _, best = max(train(**_WIDER, RANKED=ranked) for ranked in (False, True))
     print(f"the best of those, {best.stem}: {tested(best)} (target: 91)")
 
 

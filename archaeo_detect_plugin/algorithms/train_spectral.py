@@ -112,8 +112,9 @@ class TrainSpectral(Algorithm):
                 advanced=True,
             ),
             explained(
-                number("NETWORKS", self.tr("Networks to average"), 1, 16, defaults.networks, whole=True),
-                "Four or eight err a little less than one, and take that many times as long.",
+                QgsProcessingParameterBoolean("RANKED", self.tr("Rank the values in each window"), False),
+                "For the MLP with a window of 3. It then sees how mottled the ground is, errs a little "
+                "less, and classifies more slowly.",
                 advanced=True,
             ),
             explained(
@@ -161,7 +162,7 @@ class TrainSpectral(Algorithm):
             values.choice("METHOD"),
             int(values.choice("WINDOW")),
             int(values.number("HIDDEN_UNITS")),
-            int(values.number("NETWORKS")),
+            values.flag("RANKED"),
             values.number("WEIGHT_DECAY"),
             values.flag("BALANCE"),
             int(values.number("EPOCHS")),

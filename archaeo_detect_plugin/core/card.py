@@ -46,6 +46,7 @@ class InputRecipe:
 
     `full_scale` is the brightest value that the training imagery's bit depth could hold.
     Spectra are standardised too: `window` cells square, from `band_numbers` of an image with `scene_bands`.
+    A `ranked` window is given to the MLP in the order of its values.
     """
 
     kind: str
@@ -55,6 +56,7 @@ class InputRecipe:
     band_numbers: tuple[int, ...] = ()
     scene_bands: int = 0
     window: int = 1
+    ranked: bool = False
 
     def __post_init__(self) -> None:
         _require(self.kind in ("terrain", "imagery", "spectra"), "input kind")
@@ -66,6 +68,7 @@ class InputRecipe:
             all(type(number) is int and 0 < number <= self.scene_bands for number in numbers), "band number"
         )
         _require(type(self.window) is int and self.window in (1, 1 + 2 * self.is_spectral), "window")
+        _require(self.ranked in (False, self.window == 3), "window")
         _require(len(self.mean) == len(self.std) and 0 < self.bands <= MAX_BANDS, "band count")
         _require(all(_is_number(mean, -1e30, 1e30) for mean in self.mean), "band mean")
         _require(all(_is_number(std, 1e-30, 1e30) for std in self.std), "band deviation")
@@ -124,6 +127,7 @@ class ModelCard:
             and (self.architecture == "mlp") <= self.hidden_units <= MAX_HIDDEN_UNITS,
             "size",
         )
+        _require(self.architecture == "mlp" or not self.input.ranked, "window")
         encoders = ENCODERS if self.architecture == "deeplabv3plus" else (None,)
         _require(self.encoder in encoders, "encoder")
         _require(type(self.patch_size) is int and self.patch_size in PATCH_SIZES, "patch size")

@@ -11,11 +11,13 @@ from ..core.errors import UserError
 from ..core.files import replacing
 from .channels import channel_count
 from .networks import build_network
-from .networks.spectral import Likelihood, Perceptron
+from .networks.spectral import Likelihood, Perceptron, RankedPerceptron
 
 
 def new_network(card: ModelCard) -> nn.Module:
     channels, window = channel_count(card.input), card.input.window
+    if card.input.ranked:
+        return RankedPerceptron(channels, card.hidden_units, len(card.classes))
     if card.architecture == "mlp":
         return Perceptron(channels, window, card.hidden_units, len(card.classes))
     if card.architecture == "likelihood":

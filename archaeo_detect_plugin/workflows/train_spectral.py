@@ -12,7 +12,6 @@ from ..core.card import (
     COLOURS,
     CONSTANT_BAND,
     MAX_CLASSES,
-    MAX_HIDDEN_UNITS,
     InputRecipe,
     ModelCard,
     SiteClass,
@@ -42,7 +41,7 @@ class SpectralSettings:
     method: str = "mlp"
     window: int = 1
     hidden_units: int = 12
-    networks: int = 1
+    ranked: bool = False
     decay: float = 1e-4
     balance: bool = True
     epochs: int = 300
@@ -65,8 +64,10 @@ def train_spectral(
     progress: Progress,
 ) -> Fitted:
     """The image, its cluster map or both, each with the labels in its own CRS."""
-    if settings.hidden_units * settings.networks > MAX_HIDDEN_UNITS:
-        raise UserError(f"HIDDEN_UNITS times NETWORKS may be {MAX_HIDDEN_UNITS} at most.")
+    if settings.ranked and (settings.method, settings.window) != ("mlp", 3):
+        raise UserError(
+            "RANKED orders the pixels of a window for the MLP. Set METHOD to mlp and WINDOW to 3."
+        )
     with warm_engine(settings.python, progress) as engine:
         readers = _readers([raster for raster, _ in rasters], settings.bands, progress)
         if settings.method == "likelihood" and settings.window > 1 and is_cluster_map(readers[-1].source):
@@ -79,10 +80,7 @@ def train_spectral(
         by_class = _by_class(readers, [labels for _, labels in rasters], settings, room, progress)
         windows, classes, held = _split(by_class, settings, inputs, room, progress)
         card = _card(readers[0], by_class, windows, classes, settings, progress)
-        fields = {
-            name: getattr(settings, name)
-            for name in ("networks", "decay", "balance", "epochs", "seed", "device")
-        }
+        fields = {name: getattr(settings, name) for name in ("decay", "balance", "epochs", "seed", "device")}
         arrays = {"windows": windows, "classes": classes, "held_out": held}
         engine.send(Message("fit", {"card": card.to_json(), "output": str(output), **fields}, arrays))
         errors = engine.receive().arrays["errors"]
@@ -217,12 +215,12 @@ def _card(
         band_numbers=bands.numbers,
         scene_bands=bands.total,
         window=settings.window,
+        ranked=settings.ranked,
     )
     record = {
         "labels": [len(members) for members in by_class.values()],
         "pixels": np.bincount(classes).tolist(),
         "decay": settings.decay,
-        "networks": settings.networks,
         "balanced": settings.balance,
         "seed": settings.seed,
         "versions": dict(settings.versions),
@@ -230,7 +228,7 @@ def _card(
     entries = tuple(
         SiteClass(name[:200], colour, compact=False) for name, colour in zip(by_class, cycle(COLOURS))
     )
-    units = settings.hidden_units * settings.networks if settings.method == "mlp" else 0
+    units = settings.hidden_units if settings.method == "mlp" else 0
     return ModelCard(
         settings.method,
         None,

@@ -79,9 +79,9 @@ def test_from_labels_on_the_image_to_classes_and_polygons(train, classify, tmp_p
     )
 
 
-@pytest.mark.parametrize("method", ["mlp", "likelihood"])
-def test_windows_are_right_up_to_edges_and_nodata(train, classify, method):
-    train(METHOD=method, WINDOW="3", BANDS="4,3", NETWORKS=4)
+@pytest.mark.parametrize(("method", "ranked"), [("mlp", False), ("mlp", True), ("likelihood", False)])
+def test_windows_are_right_up_to_edges_and_nodata(train, classify, method, ranked):
+    train(METHOD=method, WINDOW="3", BANDS="4,3", RANKED=ranked)
     pure = np.isin(np.arange(60), (19, 20, 39, 40), invert=True)
     np.testing.assert_array_equal(classify()[:, pure], EXPECTED[:, pure])
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy import stats
 
-from archaeo_detect_plugin.engine.networks.spectral import Likelihood
+from archaeo_detect_plugin.engine.networks.spectral import Likelihood, ranked
 from archaeo_detect_plugin.engine.spectral.fitting import _fit_likelihood
 from archaeo_detect_plugin.engine.spectral.kohonen import (
     nearest,
@@ -121,3 +121,10 @@ def test_the_nearest_neuron_is_found_with_and_without_the_tree(count):
     assert (
         nearest(pixels, neurons).tolist() == torch.cdist(pixels.double(), neurons.double()).argmin(1).tolist()
     )
+
+
+def test_a_ranked_window_is_the_pixel_and_then_its_window_sorted():
+    channels = torch.randint(6, (2, 3, 5, 7)).float()
+    windows = channels.unfold(2, 3, 1).unfold(3, 3, 1).flatten(4)
+    expected = torch.cat([windows[..., 4:5], windows.sort(4).values], 4).permute(0, 4, 1, 2, 3)
+    assert torch.equal(ranked(channels), expected.flatten(1, 2))

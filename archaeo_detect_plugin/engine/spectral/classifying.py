@@ -29,14 +29,14 @@ class SpectralPredictor:
 
         def classify(strip: Window) -> None:
             cells = source[(None, ..., *strip.grown(2 * reach).within(block.source))]
-            logits = self._network(input_channels(cells, card, margin=reach))[0]
-            shares = logits[(..., *strip.within(strip.grown(reach)))].softmax(0)
+            shares = self._network(input_channels(cells, card, margin=reach))[0].softmax(0)
             # Zero times NaN marks nodata.
             result[(..., *strip.within(view))] = shares.add_(
                 source[(0, *strip.within(block.source))], alpha=0
             ).nan_to_num_()
 
-        planes = max(card.hidden_units, card.input.bands * card.input.window**2 * (not card.hidden_units), 16)
+        unfolded = card.input.ranked or card.architecture == "likelihood"
+        planes = max(card.hidden_units, card.input.bands * card.input.window**2 * unfolded, 16)
         rows = max(4, (_CPU_VALUES if self._device.type == "cpu" else _GPU_VALUES) // planes // view.width)
         list(spread(classify, view.split(rows, view.width), self._device))
         return result.numpy()

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,11 +15,14 @@ from ...core.messages import Message
 from ..channels import input_channels
 from ..device import choose_device, on_device
 from ..model_file import new_network, save_model
-from ..networks.spectral import Likelihood
-from .committee import Lessons, train_committee
+from ..networks.spectral import Likelihood, ranked
+from .mlp import Layers, Problem
+from .scg import minimise
 
 # A band that never varies within a class would make its covariance singular.
 _RIDGE = 1e-4
+_PATIENCE, _LEAST_GAIN = 20, 1e-3
+_MOST_TURNED_SAMPLES = 40_000
 
 
 def fit(request: Message, send: Callable[[Message], None]) -> Message:
@@ -35,11 +40,11 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
         network = new_network(card).to(device).requires_grad_(False)
         if isinstance(network, Likelihood):
             return _fit_likelihood(network, windows[chosen], classes[chosen]), []
-        layers, errors = train_committee(
-            windows[chosen],
+        layers, errors = _fit_perceptron(
+            [ranked(windows[chosen])] if card.input.ranked else _turned(windows[chosen]),
             classes[chosen],
             card.hidden_units,
-            Lessons(*(fields[name] for name in Lessons._fields)),
+            fields,
             lambda fraction: send(Message("progress", {"fraction": (stage + fraction) / stages})),
         )
         for parameter, values in zip(network.parameters(), layers, strict=True):
@@ -49,8 +54,7 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
     count = len(card.classes)
     confusion = np.zeros((count, count + 1), np.int64)
     if held.any():
-        middle = card.input.window // 2
-        best, guess = fitted(0, ~held)[0](windows[held])[..., middle, middle].softmax(1).max(1)
+        best, guess = fitted(0, ~held)[0](windows[held]).flatten(1).softmax(1).max(1)
         np.add.at(
             confusion,
             (classes[held].cpu().numpy(), torch.where(best >= card.threshold, guess, count).cpu().numpy()),
@@ -64,6 +68,30 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
         replace(card, scores={"confusion": confusion.tolist()}, training=training),
     )
     return Message("fitted", arrays={"errors": np.array(errors, float)})
+
+
+def _turned(windows: Tensor) -> list[Tensor]:
+    """Ground cover has no direction, so a window counts in up to eight of them."""
+    count = 1 if windows.shape[-1] == 1 else min(8, max(1, _MOST_TURNED_SAMPLES // len(windows)))
+    return [view.rot90(turn, (2, 3)) for turn in range(4) for view in (windows, windows.mT)][:count]
+
+
+def _fit_perceptron(
+    views: list[Tensor], classes: Tensor, units: int, fields: dict[str, Any], advance: Callable[[float], None]
+) -> tuple[Layers, list[float]]:
+    """Each view holds all the samples. The errors are by epoch."""
+    classes = classes.repeat(len(views))
+    shares = classes.bincount().float().pow(-0.5 * fields["balance"])[classes]
+    sizes = units, int(classes.max()) + 1
+    problem = Problem(torch.cat(views).flatten(1), classes, shares / shares.sum(), *sizes, fields["decay"])
+    weights, errors = problem.first_weights(fields["seed"]), []
+    for point in islice(minimise(problem.at, weights), fields["epochs"]):
+        weights = point.weights
+        errors.append(point.error)
+        if len(errors) > _PATIENCE and errors[-1] > (1 - _LEAST_GAIN) * errors[-_PATIENCE]:
+            break
+        advance(len(errors) / fields["epochs"])
+    return problem.layers(weights), errors
 
 
 def _fit_likelihood(network: Likelihood, windows: Tensor, classes: Tensor) -> Likelihood:

@@ -79,7 +79,7 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
     curve = []
     if card.architecture == "mlp":
         method = (
-            f"{record['networks']} MLP of {card.hidden_units // record['networks']} hidden units and weight "
+            f"MLP of {card.hidden_units} hidden units and weight "
             f"decay {record['decay']:g}; {record['epochs']} epochs of scaled conjugate gradient; classes "
             f"{'balanced' if record['balanced'] else 'weighted as labelled'}"
         )
@@ -134,7 +134,7 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
                 (
                     "Input",
                     f"bands {', '.join(map(str, card.input.band_numbers))}, in windows of "
-                    f"{card.input.window} × {card.input.window}",
+                    f"{card.input.window} × {card.input.window}{', ranked' * card.input.ranked}",
                 ),
                 ("Unclassified", f"where the likeliest class has a probability under {card.threshold:g}"),
                 ("Split", "a quarter of each class's labels held out, whole"),
