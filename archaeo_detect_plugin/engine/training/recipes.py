@@ -1,14 +1,17 @@
 """A recipe puts together the patches, the loss, the optimiser and the schedule."""
 
+import math
 import time
 from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.card import ModelCard
+from ...core.card import ModelCard, read_card
 from ...core.training import TrainingPlan
 from ..networks import encoder_of
 from .dataset import Dataset
@@ -24,6 +27,7 @@ from .schedule import Schedule
 from .segmentation import Segmentation
 from .simulated import SimulatedPatches, simulated_cells
 from .start import adopt_nearest_classes, starting_network
+from .transplants import Site, TransplantedPatches, sites_of
 
 
 class _Effort(NamedTuple):
@@ -42,6 +46,8 @@ _EFFORTS = {
 _IMAGENET_RATE = 0.3
 _FINE_TUNING_RATE = 0.1
 _REAL_SHARE = 0.3  # of the patches, beside simulated ones
+# With so few sites, longer fine-tuning learns them by heart, and too few are held out to set a threshold.
+_FEW_SITES, _PATCHES_A_SITE, _LEAST_PATCHES = 100, 25, 600
 _KARAMITROU_BATCH_AND_RATE = {500: (5, 1e-4), 2000: (15, 1e-3)}
 _KAZIMI_BATCH, _KAZIMI_EPOCHS = 32, 100
 
@@ -93,6 +99,9 @@ def _default(run: _Run) -> Trainer:
     adopted = bool(plan.start_from) and adopt_nearest_classes(run.network, card, plan, patches)
     # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
     epoch_cells = 2 * validation_cells(dataset, card)
+    few_sites = _few_sites(run) if adopted and not simulated else []
+    if few_sites:
+        patches = TransplantedPatches(patches, dataset, few_sites, run.rng)
     if simulated:
         labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
         real_share = _REAL_SHARE if labelled else 0
@@ -106,18 +115,30 @@ def _default(run: _Run) -> Trainer:
     criterion = entropy_and_dice(
         run.network, (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
     )
-    schedule = run.schedule(
-        max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
-    )
+    steps = max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
+    schedule, threshold = run.schedule(steps), plan.threshold
+    if few_sites:
+        enough = max(_LEAST_PATCHES, _PATCHES_A_SITE * len(few_sites))
+        schedule.epochs = plan.epochs or math.ceil(enough / run.batch_size / steps)
+        threshold = read_card(Path(plan.start_from)).threshold
     rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
     return Trainer(
         run.network,
         Segmentation(
-            dataset, card, run.device, patches, run.batch_size, criterion, simulated, threshold=plan.threshold
+            dataset, card, run.device, patches, run.batch_size, criterion, simulated, threshold=threshold
         ),
         muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
         schedule,
+        record={"threshold_inherited": threshold is not None, "transplanted": bool(few_sites)},
     )
+
+
+def _few_sites(run: _Run) -> list[Site]:
+    """The labelled objects of a terrain model, if those are all that there is to learn, and few."""
+    if not run.card.input.is_terrain or not all(entry.compact for entry in run.card.classes):
+        return []
+    sites = list(islice(sites_of(run.dataset), _FEW_SITES))
+    return sites if len(sites) < _FEW_SITES else []
 
 
 def _karamitrou(run: _Run) -> Trainer:
