@@ -9,6 +9,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Mapping
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,8 +76,11 @@ class CleanProfile:
             process = subprocess.Popen(
                 command, env=self.variables, cwd=self.folder, stdout=printed, stderr=errors
             )
-            while process.poll() is None:
-                peak = max(peak, _resident(process.pid))
+            for look in takewhile(lambda _: process.poll() is None, count()):
+                if look % 10 == 0:  # listing processes each time would slow what is timed
+                    family = _family(process.pid)
+                with contextlib.suppress(psutil.Error):
+                    peak = max(peak, sum(member.memory_info().rss for member in family))
                 time.sleep(0.05)
             seconds = time.perf_counter() - started
             printed.seek(0)
@@ -102,10 +106,10 @@ def flags(parameters: Mapping[str, object]) -> list[str]:
     ]
 
 
-def _resident(pid: int) -> int:
+def _family(pid: int) -> list[psutil.Process]:
     with contextlib.suppress(psutil.Error):
         parent = psutil.Process(pid)
         # A child that has not yet become the engine still shows its parent's memory.
         children = [child for child in parent.children() if child.cmdline() != parent.cmdline()]
-        return sum(process.memory_info().rss for process in (parent, *children))
-    return 0
+        return [parent, *children]
+    return []

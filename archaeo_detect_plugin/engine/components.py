@@ -17,9 +17,10 @@ def components(mask: np.ndarray, least_cells: float = 0) -> Iterator[tuple[Box, 
     Small parts are left out, unless they may go on beyond the edge.
     """
     for window in occupied_windows(mask):
-        labels, _ = ndimage.label(mask[window.top : window.bottom, window.left : window.right])
-        boxes = ndimage.find_objects(labels)
-        kept = np.bincount(labels.ravel()) >= least_cells
+        cells = mask[window.top : window.bottom, window.left : window.right]
+        labels, count = ndimage.label(cells)
+        boxes = ndimage.find_objects(labels, count)
+        kept = np.bincount(labels[cells]) >= least_cells
         on_edge = window.top == 0, window.bottom == len(mask), window.left == 0, window.right == mask.shape[1]
         for edge in compress((labels[0], labels[-1], labels[:, 0], labels[:, -1]), on_edge):
             kept[edge] = True

@@ -39,14 +39,16 @@ def rectangle(window: Window) -> ogr.Geometry:
 
 
 def on_map(outline: ogr.Geometry, grid: Grid) -> ogr.Geometry:
-    rings = rings_of(outline)
+    return rings_on_map(rings_of(outline), grid)
+
+
+def rings_on_map(rings: Sequence[np.ndarray], grid: Grid) -> ogr.Geometry:
     points = np.concatenate(rings) * (grid.cell_width, -grid.cell_height) + (grid.west, grid.north)
     return _polygon([points[start:stop] for start, stop in pairwise([0, *accumulate(map(len, rings))])])
 
 
-def first_corner(outline: ogr.Geometry) -> tuple[int, int]:
-    """The row and column of its first cell, which no other object has."""
-    ring = rings_of(outline)[0]
+def first_corner(ring: np.ndarray) -> tuple[int, int]:
+    """The row and column of the first cell in an outer ring, which no other object has."""
     top = ring[:, 1].min()
     return int(top), int(ring[ring[:, 1] == top, 0].min())
 

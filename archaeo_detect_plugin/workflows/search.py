@@ -16,7 +16,7 @@ from ..core.patches import Block, Lattice
 from ..core.progress import Progress
 from ..geo.detections import DetectionStore
 from ..geo.ground import GroundScale
-from ..geo.outlines import first_corner, on_map, rectangle
+from ..geo.outlines import first_corner, rectangle, rings_of, rings_on_map
 from ..geo.stitching import BlockPieces, Piece, stitched
 from ..geo.vectors import polygons_of
 
@@ -130,18 +130,20 @@ class Search:
         confidence = round(piece.confidence, 4)
         if confidence < self.threshold:
             return
-        column, row = piece.outline.Centroid().GetPoint_2D()
+        west, east, top, bottom = piece.outline.GetEnvelope()
+        column, row = (west + east) / 2, (top + bottom) / 2
         polygons = [piece.outline]
         if self.area and not self.card.classes[piece.class_index].compact:
             polygons = polygons_of(piece.outline.Intersection(rectangle(self.area)))
-        elif self.area and not self.area.holds(row, column):
+        elif self.area and not self.area.holds(*piece.outline.Centroid().GetPoint_2D()[::-1]):
             return
         cell_area, (first_row, first_column) = self.cell_area(row, column), self.grid.on_map
         for polygon in polygons:
             area_m2 = round(polygon.GetArea() * cell_area, 6)
             if area_m2 >= self.least_m2[piece.class_index]:
-                top, left = first_corner(polygon)
+                rings = rings_of(polygon)
+                top, left = first_corner(rings[0])
                 name = place_id(first_row + top, first_column + left)
                 store.add(
-                    on_map(polygon, self.grid), piece.class_index, confidence, area_m2, piece.relief, name
+                    rings_on_map(rings, self.grid), piece.class_index, confidence, area_m2, piece.relief, name
                 )

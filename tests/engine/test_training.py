@@ -5,7 +5,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from archaeo_detect_plugin.core.card import InputRecipe, SiteClass
+from archaeo_detect_plugin.core.card import InputRecipe, SiteClass, read_card
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.messages import Message
@@ -21,6 +21,7 @@ from archaeo_detect_plugin.engine.training.labelled import BalancedPatches, Unla
 from archaeo_detect_plugin.engine.training.paper_patches import FixedPatches, object_places, random_places
 from archaeo_detect_plugin.engine.training.recipes import trainer_for
 from archaeo_detect_plugin.engine.training.start import starting_network
+from benchmarks.in_engine.throughput import BUNDLED
 
 CPU = torch.device("cpu")
 
@@ -237,3 +238,18 @@ def test_simulated_labels_lie_on_their_shapes():
     )
     assert np.mean(barrows > 0.05) > 0.9
     assert np.mean(craters < -0.05) > 0.9
+
+
+def test_few_sites_get_a_short_fine_tuning_at_the_first_threshold(tmp_path):
+    bundled = read_card(BUNDLED)
+    card = replace(bundled, classes=bundled.classes[:1])
+    dataset = Dataset.from_request(request_for(tmp_path, card), 1)
+    plan = TrainingPlan("", seconds=600, start_from=str(BUNDLED))
+    trainer = trainer_for(dataset, card, plan, CPU)
+    assert dataset.count_sites() == 15
+    assert trainer.schedule.epochs * trainer.schedule.steps_per_epoch == 300
+    assert trainer.lesson.validate(trainer.network.eval())["threshold"] == bundled.threshold
+    assert trainer_for(dataset, card, replace(plan, epochs=40), CPU).schedule.epochs == 40
+    afresh = trainer_for(dataset, card, replace(plan, start_from=""), CPU)
+    assert afresh.schedule.epochs == schedules.MOST_EPOCHS
+    assert not afresh.record["threshold_inherited"]

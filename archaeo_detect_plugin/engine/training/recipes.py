@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +26,6 @@ from .schedule import Schedule
 from .segmentation import Segmentation
 from .simulated import SimulatedPatches, simulated_cells
 from .start import adopt_nearest_classes, starting_network
-from .transplants import Site, TransplantedPatches, sites_of
 
 
 class _Effort(NamedTuple):
@@ -47,7 +45,7 @@ _IMAGENET_RATE = 0.3
 _FINE_TUNING_RATE = 0.1
 _REAL_SHARE = 0.3  # of the patches, beside simulated ones
 # With so few sites, longer fine-tuning learns them by heart, and too few are held out to set a threshold.
-_FEW_SITES, _PATCHES_A_SITE, _LEAST_PATCHES = 100, 25, 600
+_FEW_SITES, _PATCHES_A_SITE, _LEAST_PATCHES = 100, 40, 1200
 _KARAMITROU_BATCH_AND_RATE = {500: (5, 1e-4), 2000: (15, 1e-3)}
 _KAZIMI_BATCH, _KAZIMI_EPOCHS = 32, 100
 
@@ -99,9 +97,6 @@ def _default(run: _Run) -> Trainer:
     adopted = bool(plan.start_from) and adopt_nearest_classes(run.network, card, plan, patches)
     # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
     epoch_cells = 2 * validation_cells(dataset, card)
-    few_sites = _few_sites(run) if adopted and not simulated else []
-    if few_sites:
-        patches = TransplantedPatches(patches, dataset, few_sites, run.rng)
     if simulated:
         labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
         real_share = _REAL_SHARE if labelled else 0
@@ -117,8 +112,9 @@ def _default(run: _Run) -> Trainer:
     )
     steps = max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
     schedule, threshold = run.schedule(steps), plan.threshold
-    if few_sites:
-        enough = max(_LEAST_PATCHES, _PATCHES_A_SITE * len(few_sites))
+    small_earthworks = card.input.is_terrain and all(entry.compact for entry in card.classes)
+    if adopted and small_earthworks and not simulated and (sites := dataset.count_sites()) < _FEW_SITES:
+        enough = max(_LEAST_PATCHES, _PATCHES_A_SITE * sites)
         schedule.epochs = plan.epochs or math.ceil(enough / run.batch_size / steps)
         threshold = read_card(Path(plan.start_from)).threshold
     rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
@@ -129,16 +125,8 @@ def _default(run: _Run) -> Trainer:
         ),
         muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
         schedule,
-        record={"threshold_inherited": threshold is not None, "transplanted": bool(few_sites)},
+        record={"threshold_inherited": threshold is not None},
     )
-
-
-def _few_sites(run: _Run) -> list[Site]:
-    """The labelled objects of a terrain model, if those are all that there is to learn, and few."""
-    if not run.card.input.is_terrain or not all(entry.compact for entry in run.card.classes):
-        return []
-    sites = list(islice(sites_of(run.dataset), _FEW_SITES))
-    return sites if len(sites) < _FEW_SITES else []
 
 
 def _karamitrou(run: _Run) -> Trainer:

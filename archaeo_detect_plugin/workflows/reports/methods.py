@@ -49,5 +49,5 @@ def _lesson(card: ModelCard) -> list[tuple[str, object]]:
         ("Labels", record["labels"]),
         ("Simulated", ", ".join(record["simulated"]) or "nothing"),
         ("Background", "unlabelled ground" + " inside the surveyed area" * record["surveyed_only"]),
-        ("Recipe", record["recipe"] + ", with sites transplanted" * record.get("transplanted", False)),
+        ("Recipe", record["recipe"]),
     ]
