@@ -51,6 +51,7 @@ def zoom_to_the_best() -> None:
     iface.mapCanvas().setExtent(extents[0])
     iface.mapCanvas().refresh()
     iface.messageBar().clearWidgets()
+    dialogs[0].setParameters({"OUTPUT": "sites.gpkg"})  # without the scratch folder
     dialogs[0].findChild(QTabWidget).setCurrentIndex(0)
     QTimer.singleShot(3000, photograph)
 
