@@ -5,7 +5,7 @@ from typing import Any
 from qgis.core import QgsApplication
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QAction
+from qgis.PyQt.QtWidgets import QAction, QDockWidget
 
 from ..algorithms.base import ICON
 from .panel import ReviewPanel
@@ -53,6 +53,10 @@ class Menu:
         if self.panel is None:
             self.panel = ReviewPanel(self._iface)
             # As a tab beside the Toolbox: a laptop's screen has no room for both.
-            self._iface.addTabifiedDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel, [], True)
-            self._iface.mainWindow().resizeDocks([self.panel], [_PANEL_WIDTH], Qt.Orientation.Horizontal)
+            window, right = self._iface.mainWindow(), Qt.DockWidgetArea.RightDockWidgetArea
+            self._iface.addTabifiedDockWidget(right, self.panel, [], True)
+            # Processing opens this one after the first report.
+            if (results := window.findChild(QDockWidget, "ResultsViewer")) and not results.isVisible():
+                window.tabifyDockWidget(self.panel, results)
+            window.resizeDocks([self.panel], [_PANEL_WIDTH], Qt.Orientation.Horizontal)
         self.panel.setUserVisible(True)
