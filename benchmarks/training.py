@@ -189,5 +189,7 @@ def _polygons(classes: np.ndarray, raster: Path, path: Path) -> Path:
         cells = _like(dataset)
         cells.WriteArray(classes)
         band = cells.GetRasterBand(1)
-        gdal.Polygonize(band, band, vectors.CreateLayer("found", dataset.GetSpatialRef(), ogr.wkbPolygon), -1)
+        layer = vectors.CreateLayer("found", dataset.GetSpatialRef(), ogr.wkbPolygon)
+        gdal.Polygonize(band, band, layer, -1)
+        layer.SyncToDisk()  # or an empty layer is never written
     return path
