@@ -190,6 +190,6 @@ def _polygons(classes: np.ndarray, raster: Path, path: Path) -> Path:
         cells.WriteArray(classes)
         band = cells.GetRasterBand(1)
         layer = vectors.CreateLayer("found", dataset.GetSpatialRef(), ogr.wkbPolygon)
+        layer.SyncToDisk()  # Polygonize's transaction would leave an empty layer unwritten
         gdal.Polygonize(band, band, layer, -1)
-        layer.SyncToDisk()  # or an empty layer is never written
     return path
