@@ -252,4 +252,4 @@ def test_few_sites_get_a_short_fine_tuning_at_the_first_threshold(tmp_path):
     assert trainer_for(dataset, card, replace(plan, epochs=40), CPU).schedule.epochs == 40
     afresh = trainer_for(dataset, card, replace(plan, start_from=""), CPU)
     assert afresh.schedule.epochs == schedules.MOST_EPOCHS
-    assert not afresh.record["threshold_inherited"]
+    assert not afresh.threshold_inherited

@@ -1,7 +1,5 @@
 """SimpleNet (Karamitrou et al. 2022, doi 10.1088/2051-672X/ac9492)."""
 
-from itertools import product
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,22 +20,12 @@ class SimpleNet(nn.Sequential):
     def forward(self, channels: Tensor) -> Tensor:
         """The same function as the layers in turn, in a third of the work."""
         weight, bias = self._folded()
-        outputs, (rows, columns) = len(bias) // 4, channels.shape[2:]
-        # A CPU fills eight outputs at a time, and is slow on a remainder.
-        spare = -len(bias) % 8
-        weight, bias = functional.pad(weight, (0,) * 7 + (spare,)), functional.pad(bias, (0, spare))
-        logits = channels.new_empty((len(channels), outputs, rows, columns))
         # On a CPU, the first layer's output for more cells outgrows the cache.
-        count = max(1, 256**2 // (rows * columns)) if channels.device.type == "cpu" else len(channels)
-        for first in range(0, len(channels), count):
-            part = slice(first, first + count)
-            features = functional.conv2d(self._pooled(channels[part]), weight, bias, padding=1)
-            cells = features[:, : 4 * outputs].unflatten(1, (outputs, 2, 2))
-            for down, right in product((0, 1), repeat=2):
-                logits[part, :, down::2, right::2] = cells[
-                    :, :, 1 - down, 1 - right, down : down + rows // 2, right : right + columns // 2
-                ]
-        return logits
+        count = max(1, 256**2 // channels[0, 0].numel()) if channels.device.type == "cpu" else len(channels)
+        features = torch.cat(
+            [functional.conv2d(self._pooled(part), weight, bias, padding=1) for part in channels.split(count)]
+        )
+        return functional.pixel_shuffle(features.contiguous(), 2)[..., 1:-1, 1:-1]
 
     def _pooled(self, channels: Tensor) -> Tensor:
         features = self[0](channels)

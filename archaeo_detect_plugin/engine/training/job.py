@@ -76,7 +76,7 @@ def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch
         **({"objective": plan.objective} if plan.objective else {"recipe": plan.recipe}),
         "simulated": list(plan.simulate),
         "seed": plan.seed,
-        **trainer.record,
+        "threshold_inherited": trainer.threshold_inherited,
         "batch_size": trainer.lesson.batch_size,
         "steps_per_epoch": trainer.schedule.steps_per_epoch,
         "device": describe_device(device),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,7 +35,7 @@ class Trainer:
     optimiser: Optimiser
     schedule: Schedule
     frozen: nn.Module | None = None
-    record: dict[str, Any] = field(default_factory=dict)  # what the recipe chose, for the model's card
+    threshold_inherited: bool = False
 
     def epochs(self, advance: Callable[[float], None], done: int = 0) -> Iterator[dict[str, Any]]:
         """Train, and yield a record after each epoch, with the network as it was scored."""

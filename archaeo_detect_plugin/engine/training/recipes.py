@@ -125,7 +125,7 @@ def _default(run: _Run) -> Trainer:
         ),
         muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
         schedule,
-        record={"threshold_inherited": threshold is not None},
+        threshold_inherited=threshold is not None,
     )
 
 

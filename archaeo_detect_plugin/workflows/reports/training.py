@@ -20,7 +20,7 @@ _BAR = "display:inline-block;height:.8em;margin-right:.5em;background:#789"
 
 def write_training_report(path: Path, trained: Trained) -> None:
     card = trained.card
-    threshold = "" if card.training.get("threshold_inherited") else f" and the threshold ({card.threshold:g})"
+    threshold = "" if card.training["threshold_inherited"] else f" and the threshold ({card.threshold:g})"
     scores = card.scores["validation"]
     names = ["background", *(site_class.name for site_class in card.classes)]
     write_page(
