@@ -9,6 +9,7 @@ from ..core.errors import UserError
 from ..core.inventory import Record
 from ..core.progress import Progress
 from ..core.verdicts import ACCEPTED, REJECTED
+from ..workflows.classes import with_simulated_kind
 from ..workflows.reports.training import write_training_report
 from ..workflows.train import LabelledRaster, train
 from .features import Features, read_features, read_surveyed
@@ -44,8 +45,8 @@ class Train(TrainingAlgorithm):
             "look-alikes.\n"
             "A reviewed layer serves as labels: accepted objects are examples, rejected ones are "
             "look-alikes, and the rest is ignored.\n"
-            "Some ground is held out to check the model and to choose its threshold. The report shows how "
-            "it did there.\n"
+            "Some ground is held out to check the model. The report shows how it did there, and how its "
+            "threshold was set.\n"
             "With no labels, tick “Simulate”: barrows, kilns and craters are set into your own terrain "
             "model, so the network learns its look-alikes.\n"
             "If you cancel, the log says where the best weights so far are. A model file holds no site "
@@ -62,7 +63,10 @@ class Train(TrainingAlgorithm):
         simulated = values.choices("SIMULATED_CLASSES") if values.flag("SIMULATE") else []
         if not simulated and not values.is_set("LABELS"):
             raise UserError("LABELS is missing. Give labels, or set SIMULATE to train on simulated sites.")
-        self._labels = self._read_labels(values, self.read_rasters(values))
+        self._labels = [
+            (with_simulated_kind(labels, simulated), surveyed)
+            for labels, surveyed in self._read_labels(values, self.read_rasters(values))
+        ]
         settings = self.read_settings(
             values,
             outputs,
@@ -83,9 +87,9 @@ class Train(TrainingAlgorithm):
         self.notes += labels.notes if labels else []
         verdicts, class_field = labels.verdicts() if labels else None, values.text("CLASS_FIELD")
         self._reviewed = verdicts is not None
-        if verdicts is not None:
-            if not {ACCEPTED, REJECTED}.intersection(verdicts):
-                raise UserError(f"Nothing in {labels.name} is accepted or rejected yet. Review it first.")
+        if verdicts is not None and not {ACCEPTED, REJECTED}.intersection(verdicts):
+            raise UserError(f"Nothing in {labels.name} is accepted or rejected yet. Review it first.")
+        if labels and (self._reviewed or values.flag("SIMULATE")):
             class_field = class_field or ("class" if labels.has("class") else "")
         by_crs = {
             key: (

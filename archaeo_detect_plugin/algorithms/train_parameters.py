@@ -76,7 +76,8 @@ def _label_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
         layer_or_table("LABELS", tr("Labels"), optional=True),
         explained(
             field("CLASS_FIELD", tr("Class field"), "LABELS"),
-            "Text or numbers. Without it, every label is of one class, “site”.",
+            "Text or numbers. Without it, every label is of one class, “site”. With SIMULATE, a field "
+            "“class” is taken.",
         ),
         explained(radius, "Half the width of a typical site. Polygons need none."),
         explained(

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.card import COLOURS, MAX_CLASSES, SiteClass
 from ..core.errors import UserError
-from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record, class_key, listed, spellings
+from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, ONLY_CLASS, Record, class_key, listed, spellings
 from ..core.progress import Progress
 from ..core.training import SIMULATED_CLASSES
 from ..geo.labels import Label
@@ -32,6 +32,22 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
     if unnamed and progress:
         progress.warn(f"These labels have no class, and their ground is ignored: {listed(unnamed)}.")
     return [record if record.class_name else record._replace(class_name=IGNORE_CLASS) for record in records]
+
+
+def with_simulated_kind(records: list[Record], simulated: Sequence[str]) -> list[Record]:
+    """As a class of their own, mounds would lose to the far more numerous simulated barrows."""
+    named = {record.class_name for record in records} - {BACKGROUND_CLASS, IGNORE_CLASS}
+    if not simulated or named != {ONLY_CLASS}:
+        return records
+    if len(simulated) > 1:
+        raise UserError(
+            f"The labels do not say which they are of {', '.join(simulated)}. Give CLASS_FIELD, or only "
+            "their kind as SIMULATED_CLASSES."
+        )
+    return [
+        record._replace(class_name=simulated[0]) if record.class_name == ONLY_CLASS else record
+        for record in records
+    ]
 
 
 def plan_classes(
@@ -67,10 +83,10 @@ def plan_classes(
         if key in map(class_key, simulated):
             progress.info(f"Class {name}: {len(members)} labels, beside the simulated ones.")
             continue
-        if simulated:
+        if simulated and key not in {class_key(entry.name) for entry in SIMULATED_CLASSES}:
             progress.warn(
-                f"{name} is taught as a class of its own. If it is one of the simulated kinds, name it so: "
-                f"{', '.join(simulated)}."
+                f"{name} is taught as a class of its own. If it is one of the simulated kinds, the model "
+                f"cannot tell the two apart: rename it in the labels to {' or '.join(simulated)}."
             )
         compact = kind == "objects"
         if kind == "auto":

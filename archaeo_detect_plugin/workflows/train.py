@@ -65,7 +65,8 @@ def train(
         searched = entry.surveyed is not None or any(
             class_key(label.class_name) == BACKGROUND_CLASS for label in entry.labels
         )
-        if settings.plan.simulate and start and start.cell_size_m == card.cell_size_m and not searched:
+        can_screen = start and start.classes and start.cell_size_m == card.cell_size_m
+        if settings.plan.simulate and can_screen and not searched:
             settings = replace(settings, plan=replace(settings.plan, screen=True))
         if settings.from_review and start and start.classes:
             # The few verdicts that are held out are of the plainest candidates, and would set it too high.

@@ -32,6 +32,21 @@ class Trained:
     history: list[dict[str, Any]]
     examples: dict[str, np.ndarray]
 
+    @property
+    def shortcoming(self) -> str:
+        """Empty unless the model is blind to a class, which a mean score can hide."""
+        unlearned = [
+            name
+            for name, entry in self.card.scores["validation"].get("objects", {}).items()
+            if (entry["known"] or entry["simulated"]) and not (entry["hits"] or entry["simulated_hits"])
+        ]
+        if not unlearned:
+            return ""
+        return (
+            f"The model found none of the held-out {' or '.join(unlearned)}. Do not search for them with it. "
+            "Train for longer, or check the labels."
+        )
+
 
 def checkpoint_beside(model: Path) -> Path:
     """A name that no file has yet."""
@@ -76,7 +91,7 @@ def _start(settings: TrainSettings) -> str:
         return "ImageNet weights" if settings.plan.imagenet else "random weights"
     if Path(settings.plan.start_from) == BUNDLED_MODEL:
         return "the bundled model"
-    return "another model" if start.classes else "a pretrained model"
+    return "another model" if start.classes else f"a pretrained model ({start.training.get('objective')})"
 
 
 def _run(
@@ -113,7 +128,10 @@ def _run(
         raise type(error)(f"{error} {kept}".strip()) from error
     # Copied, so that the weights outlive a failure in writing the other outputs.
     shutil.copyfile(checkpoint, output)
-    return Trained(read_card(output), history, reply.arrays)
+    trained = Trained(read_card(output), history, reply.arrays)
+    if trained.shortcoming:
+        progress.warn(trained.shortcoming)
+    return trained
 
 
 def _epoch_line(record: dict[str, Any]) -> str:
@@ -128,8 +146,8 @@ def _epoch_line(record: dict[str, Any]) -> str:
             parts.append(f"{name} F1 {entry['f1']:.3f}")
         elif entry["simulated"]:
             parts.append(
-                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated with "
-                f"{entry['false_alarms']} other"
+                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated "
+                f"(and {entry['false_alarms']} on the real ground)"
             )
     left = timedelta(seconds=round(record["seconds_left"]))
     return f"Epoch {record['epoch']}: {', '.join(parts)}; {left} left."

@@ -63,8 +63,9 @@ def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
     assert (card.architecture, card.patch_size, card.training["start"]) == (
         "simplenet",
         64,
-        "a pretrained model",
+        "a pretrained model (autoencoder)",
     )
+    assert "with its encoder frozen" in (tmp_path / "second.html").read_text("utf-8")
 
 
 def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
@@ -79,7 +80,10 @@ def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
     )["OUTPUT"]
     run("detect", INPUT=cemetery, MODEL=model, OUTPUT=tmp_path / "found.gpkg")
     assert found_among(MOUNDS + CRATERS, tmp_path / "found.gpkg") == len(MOUNDS + CRATERS)
-    assert "<h2>Simulated sites</h2>" in (tmp_path / "r.html").read_text("utf-8")
+    report = (tmp_path / "r.html").read_text("utf-8")
+    assert "<h2>Simulated sites</h2>" in report
+    assert "simulated sites, which are not on your ground" in report
+    assert "found none" not in report
 
 
 def test_real_labels_mix_with_simulated_ones_and_are_scored_apart(run, cemetery, inventory, tmp_path):
@@ -118,6 +122,24 @@ def test_by_default_a_new_name_for_mounds_starts_from_the_bundled_barrow(run, ce
     )
 
 
+def test_labels_without_a_class_take_the_one_simulated_kind(run, cemetery, inventory, tmp_path):
+    given = {"INPUT": [cemetery], "LABELS": inventory, "RADIUS": 7, "SIMULATE": True, "MAX_MINUTES": 0.01}
+    with pytest.raises(QgsProcessingException, match="do not say which they are"):
+        run("train", **given, OUTPUT=tmp_path / "m.safetensors")
+    run("train", **given, SIMULATED_CLASSES="barrow", OUTPUT=tmp_path / "m.safetensors")
+    card = read_card(tmp_path / "m.safetensors")
+    assert [entry.name for entry in card.classes] == ["barrow"]
+    assert card.scores["validation"]["objects"]["barrow"]["hits"] > 0
+    assert 0 < card.training["steps"] < card.training["steps_per_epoch"]
+
+
+def test_a_model_that_is_blind_to_a_class_says_so(run, log, cemetery, tmp_path):
+    outputs = {"OUTPUT": tmp_path / "m.safetensors", "REPORT": tmp_path / "r.html"}
+    run("train", log, INPUT=[cemetery], SIMULATE=True, FIRST_WEIGHTS="random", MAX_MINUTES=0.01, **outputs)
+    for text in (str(log), (tmp_path / "r.html").read_text("utf-8")):
+        assert "The model found none of the held-out" in text
+
+
 def test_too_little_ground_is_refused(run, tmp_path):
     small = landscape.write_raster(tmp_path / "small.tif", landscape.heights((), 200, 200))
     with pytest.raises(QgsProcessingException, match="too little ground"):
@@ -125,6 +147,6 @@ def test_too_little_ground_is_refused(run, tmp_path):
 
 
 def test_labels_that_all_miss_the_terrain_are_refused_beside_simulated_ones(run, cemetery, tmp_path):
-    far = write_layer(tmp_path / "far.gpkg", [(point(9000, 0), {})])
+    far = write_layer(tmp_path / "far.gpkg", [(point(9000, 0), {"class": "barrow"})])
     with pytest.raises(QgsProcessingException, match="No label lies over"):
         run("train", INPUT=[cemetery], LABELS=far, RADIUS=7, SIMULATE=True, OUTPUT=tmp_path / "m.safetensors")

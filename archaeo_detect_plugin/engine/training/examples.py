@@ -17,9 +17,9 @@ _SHOWN = 4
 
 
 def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -> dict[str, np.ndarray]:
-    """Best first: `pictures` (n, 3, side, side), `truth`, `predicted` and `iou`."""
+    """Best first: `pictures` (n, 3, side, side), `truth`, `predicted`, `iou` and `simulated`."""
     side = card.patch_size
-    kept: list[tuple[float, int, np.ndarray, np.ndarray, np.ndarray]] = []
+    kept: list[tuple[float, int, np.ndarray, np.ndarray, np.ndarray, bool]] = []
     for sample in samples:
         predicted = _classes(predict(predictor, card, sample), sample, card)
         whole = Window(0, 0, *sample.labels.shape)
@@ -37,18 +37,20 @@ def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -
                         sample.values[(..., *part)].copy(),
                         truth.copy(),
                         guess.copy(),
+                        sample.simulated,
                     )
                 )
         kept.sort(key=lambda entry: (-entry[0], entry[1]))
         del kept[_SHOWN:-_SHOWN]
     if not kept:
         return {}
-    iou, _, values, truths, guesses = zip(*kept, strict=True)
+    iou, _, values, truths, guesses, simulated = zip(*kept, strict=True)
     channels = input_channels(
         torch.from_numpy(np.stack([_padded(array, side, np.nan) for array in values])), card
     )
     return {
         "iou": np.array(iou),
+        "simulated": np.array(simulated),
         "pictures": np.stack([picture(patch, card) for patch in channels.numpy()]),
         "truth": np.stack([_padded(array, side, IGNORE) for array in truths]),
         "predicted": np.stack([_padded(array, side, BACKGROUND) for array in guesses]),

@@ -31,7 +31,9 @@ def train(request: Message, send: Callable[[Message], None]) -> Message:
     dataset, started = Dataset.from_request(request, card.input.bands), time.monotonic()
     if plan.screen:
         count = set_candidates_aside(dataset, Path(plan.start_from), device)
-        send(Message("log", {"text": f"{count} possible sites in the terrain are not taught as background."}))
+        send(
+            Message("log", {"text": f"{count} possible site(s) in the terrain are not taught as background."})
+        )
         plan = replace(
             plan, seconds=plan.seconds and max(plan.seconds / 2, plan.seconds - time.monotonic() + started)
         )
@@ -63,6 +65,7 @@ def train(request: Message, send: Callable[[Message], None]) -> Message:
     network, card = load_model(checkpoint)
     ending = {
         "epochs": len(history),
+        "steps": history[-1]["steps"],
         "cut_short": history[-1]["steps"] < trainer.schedule.epochs * trainer.schedule.steps_per_epoch,
         "minutes": round(history[-1]["seconds"] / 60, 1),
     }
@@ -77,6 +80,7 @@ def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch
         "simulated": list(plan.simulate),
         "seed": plan.seed,
         "threshold_inherited": trainer.threshold_inherited,
+        "encoder_frozen": trainer.frozen is not None,
         "batch_size": trainer.lesson.batch_size,
         "steps_per_epoch": trainer.schedule.steps_per_epoch,
         "device": describe_device(device),

@@ -25,8 +25,6 @@ def set_candidates_aside(dataset: Dataset, model: Path, device: torch.device) ->
     A network that meets the same real mound as background again and again learns it by heart.
     """
     network, card = load_model(model)
-    if not card.classes:
-        return 0
     predictor = Predictor(folded(network).to(device, memory_format=torch.channels_last), card, device)  # type: ignore[call-overload]
     store, blocks, count = dataset.store, defaultdict(list), 0
     for tile in dataset.training:

@@ -23,11 +23,11 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
         ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
         *_lesson(card),
         ("Split", f"{record['validation_blocks']} spatial blocks held out, with {held:.1%} of the pixels"),
-        ("Started from", record["start"]),
+        ("Started from", record["start"] + ", with its encoder frozen" * record["encoder_frozen"]),
         (
             "Length",
-            f"{record['epochs']} epochs of {record['steps_per_epoch']} batches of {record['batch_size']}, "
-            f"in {record['minutes']} minutes",
+            f"{record['steps']} batches of {record['batch_size']}, in {record['epochs']} epoch(s) and "
+            f"{record['minutes']} minutes",
         ),
         ("Seed", record["seed"]),
         ("To repeat", repeat),

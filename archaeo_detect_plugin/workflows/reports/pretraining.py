@@ -26,14 +26,20 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
             "p",
             f"On held-out ground the network rebuilds {card.scores['validation']['explained']:.1%} of the "
             f"variance of {'the hidden half of each patch' if masked else 'each patch'}. It finds no sites "
-            "yet: give it to “Train a model” as START_FROM.",
+            "yet: give it to “Train a model” as the model to fine-tune (START_FROM). The share does not say "
+            "how much it will help there.",
         ),
         tag("h2", "Learning curves"),
         line_plot(
             losses, "epoch", "mean squared error", "The ring marks the epoch that was kept.", mark=kept
         ),
         tag("h2", "Rebuilt patches"),
-        tag("p", f"Held-out ground. From left to right: {'; '.join(panels.values())}."),
+        tag(
+            "p",
+            f"Held-out ground. In each group, from left to right: {'; '.join(panels.values())}."
+            + " The half that was given is shown as it was." * masked
+            + " Light is higher than the ground around it, and dark lower." * card.input.is_terrain,
+        ),
         *(
             tag("figure", *(image(trained.examples[name][index], text) for name, text in panels.items()))
             for index in range(len(trained.examples["truth"]))

@@ -23,9 +23,11 @@ def write_training_report(path: Path, trained: Trained) -> None:
     threshold = "" if card.training["threshold_inherited"] else f" and the threshold ({card.threshold:g})"
     scores = card.scores["validation"]
     names = ["background", *(site_class.name for site_class in card.classes)]
+    real = ", real" * bool(card.training["simulated"])
     write_page(
         path,
         "Training report",
+        *([tag("p", tag("strong", trained.shortcoming))] if trained.shortcoming else []),
         tag(
             "p",
             f"Scores are from {scores['area_km2']:.3g} km² of validation ground, which no training patch "
@@ -37,7 +39,7 @@ def write_training_report(path: Path, trained: Trained) -> None:
         *_simulated_scores(scores),
         tag("h2", "Pixels and IoU by class"),
         table(
-            ["Class", "Training pixels", "Share", "Validation pixels", "IoU"],
+            ["Class", "Training pixels" + real, "Share", "Validation pixels" + real, "IoU"],
             [*_class_rows(card, names, scores["iou"]), ["Mean", "", "", "", score(scores["mean_iou"])]],
         ),
         tag("p", "Ignored ground, and the doubtful rim around points and lines, count nowhere."),
@@ -48,6 +50,11 @@ def write_training_report(path: Path, trained: Trained) -> None:
                 [name, *(f"{cells:,}" for cells in row)]
                 for name, row in zip(names, scores["confusion"], strict=True)
             ),
+        ),
+        tag(
+            "p",
+            "The matrix and the IoU take in the whole outline of every object, also of those that are too "
+            "doubtful or small to be reported.",
         ),
         tag("h2", "Learning curves"),
         *_curves(trained),
@@ -99,9 +106,10 @@ def _simulated_scores(scores: dict[str, Any]) -> list[Html]:
         table(["Class", "Simulated", "Recall", "Candidates on the untouched ground"], rows),
         tag(
             "p",
-            "Real sites are less typical than simulated ones, so expect to find a smaller share of them. "
-            "Candidates on the untouched ground may be real, unrecorded sites. The IoU and the confusion "
-            "matrix below include the simulated sites.",
+            "Only simulated sites that stand out from the ground are counted. Real ones are less typical, so "
+            "expect to find a smaller share of them. Candidates on the untouched ground may be real, "
+            "unrecorded sites. The IoU and the confusion matrix below include the simulated sites; the "
+            "counts of real pixels do not.",
         ),
     ]
 
@@ -156,7 +164,8 @@ def _examples(trained: Trained) -> list[Html]:
         images = (
             image(panel, name) for panel, name in zip(panels, ("input", "labels", "prediction"), strict=True)
         )
-        figures.append(tag("figure", *images, tag("figcaption", f"IoU {examples['iou'][index]:.2f}")))
+        origin = "; simulated sites, which are not on your ground" * bool(examples["simulated"][index])
+        figures.append(tag("figure", *images, tag("figcaption", f"IoU {examples['iou'][index]:.2f}{origin}")))
     half = (len(figures) + 1) // 2
     legend = [
         part
@@ -168,7 +177,10 @@ def _examples(trained: Trained) -> list[Html]:
         tag("p", "Each shows the input, the labels and the prediction. Dark ground is ignored.", *legend),
         *figures[:half],
         tag("h2", "Worst patches"),
-        tag("p", "Look here for sites that the labels lack, and for labels in the wrong place."),
+        tag(
+            "p",
+            "On real ground, look here for sites that the labels lack, and for labels in the wrong place.",
+        ),
         *reversed(figures[half:]),
     ]
 
