@@ -18,7 +18,6 @@ from archaeo_detect_plugin.engine.training import job
 from archaeo_detect_plugin.engine.training import schedule as schedules
 from archaeo_detect_plugin.engine.training.dataset import Dataset
 from archaeo_detect_plugin.engine.training.labelled import BalancedPatches, UnlabelledPatches
-from archaeo_detect_plugin.engine.training.losses import entropy_by_object
 from archaeo_detect_plugin.engine.training.paper_patches import FixedPatches, object_places, random_places
 from archaeo_detect_plugin.engine.training.recipes import trainer_for
 from archaeo_detect_plugin.engine.training.start import starting_network
@@ -239,23 +238,6 @@ def test_simulated_labels_lie_on_their_shapes():
     )
     assert np.mean(barrows > 0.05) > 0.9
     assert np.mean(craters < -0.05) > 0.9
-
-
-def test_a_small_simulated_site_teaches_nearly_as_much_as_a_large_one():
-    labels = torch.zeros(2, 64, 64, dtype=torch.long)
-    small, large, cut = (
-        (0, slice(8, 14), slice(8, 14)),
-        (1, slice(8, 32), slice(8, 32)),
-        (0, 63, slice(40, 44)),
-    )
-    labels[small] = labels[large] = labels[cut] = 1
-    labels[1, 50:] = IGNORE
-    logits = torch.zeros(2, 2, 64, 64, requires_grad=True)
-    entropy_by_object(torch.nn.Identity(), torch.ones(2), [1])(logits, labels).backward()
-    pull = logits.grad[:, 1].abs()
-    assert pull[large].sum() < 6 * pull[small].sum()  # it has 16 times the cells
-    assert pull[cut].mean() <= 1.1 * pull[0, 40, 20]
-    assert not pull[1, 50:].any()
 
 
 def test_few_sites_get_a_short_fine_tuning_at_the_first_threshold(tmp_path):

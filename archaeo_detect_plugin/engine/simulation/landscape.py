@@ -11,6 +11,7 @@ from .lookalikes import LOOKALIKES, add_line
 from .sites import SITES, Site
 from .survey import Survey, surveyed
 
+_SITES_A_HECTARE = 2.0  # of each class
 # Nothing narrower than four of the survey's cells keeps its shape.
 _LEAST_RADIUS_CELLS = 2
 
@@ -34,11 +35,12 @@ def simulate(
     hectares = ground.side**2 / 1e4
     if rng.random() < 0.35:
         _add_hillside(ground)
-    # Every patch has the same density. Were some crowded, a network would learn to doubt a lone site.
+    # Density varies widely, so that a network cannot count on company, or on its absence.
+    crowding = rng.choice([0.15, 1, 1, 1.6])
     wanted = [
         (label, SITES[name])
         for name, label in classes.items()
-        for _ in range(rng.poisson(SITES[name].density * hectares))
+        for _ in range(rng.poisson(_SITES_A_HECTARE * hectares * crowding * rng.gamma(2, 0.5)))
     ]
     for index in rng.permutation(len(wanted)):
         label, site = wanted[index]

@@ -23,7 +23,7 @@ def boulder(spot: Spot) -> None:
 def hummock(spot: Spot) -> None:
     """A soft natural rise, too low for a barrow."""
     rng = spot.rng
-    height = min(0.025 * spot.radius + 0.12, max(0.2, 1.5 * spot.roughness)) * rng.uniform(0.5, 1)
+    height = min(0.025 * spot.radius + 0.12, max(0.25, 1.5 * spot.roughness)) * rng.uniform(0.5, 1)
     spot.add(height * step(spot.oval(rng.uniform(1, 1.6), rng.uniform(0.03, 0.2)), -0.1, 1.2))
 
 
@@ -85,31 +85,14 @@ def knoll(spot: Spot) -> None:
 
 
 def roundabout(spot: Spot) -> None:
-    """Or a turning circle. The spot takes in the road, which is smooth and falls away from the island."""
     rng = spot.rng
-    island = spot.radius - rng.uniform(4, min(8, spot.radius - 2.5))
-    road = step(spot.distance, spot.radius - 0.5, spot.radius + 0.5)
-    for _ in range(rng.integers(1, 5)):
+    road = step(spot.distance, spot.radius + 6, spot.radius + 7.5)
+    for _ in range(rng.integers(3, 5)):
         along, across = spot.axes()
-        width = rng.uniform(2.5, 4) + 4 * ridge(along - 0.7 * spot.radius, 5)
-        road = np.maximum(road, step(np.abs(across) - width, -0.5, 0.5) * (along > 0))
-    outside = spot.distance - island
-    bed = step(outside, -rng.uniform(0.5, 2.5) - 0.5, -0.5)
-    spot.flatten(road * (1 - rng.random() * bed), tilt_kept=0.7, rise=rng.uniform(-0.25, 0.1))
-    camber = rng.uniform(0, 0.03) * np.clip(spot.radius - spot.distance, 0, spot.radius - island)
-    planting = step(spot.distance / island, rng.uniform(0, 0.7), rng.uniform(0.8, 1))
-    dome = rng.choice([0, 1, 1]) * log_uniform(rng, 0.1, 1) * planting
-    spot.add(camber + rng.uniform(0.05, 0.2) * step(outside, -0.5, 0.5) + rng.uniform(0, 0.15) * bed + dome)
-
-
-def paving(spot: Spot) -> None:
-    """A patio, a lawn or the ground filled in under a shed: level, with corners, and without a ditch."""
-    rng = spot.rng
-    count = rng.integers(4, 9)
-    bearings = (np.arange(count) + rng.uniform(-0.3, 0.3, count) + rng.random()) * math.tau / count
-    outside = np.max([spot.axes(angle)[0] - spot.radius * rng.uniform(0.7, 1) for angle in bearings], 0)
-    if spot.steepness < 0.09:  # on a slope it would be a kiln's terrace
-        spot.flatten(step(outside, -0.5, 0.7), tilt_kept=rng.random(), rise=log_uniform(rng, 0.08, 0.35))
+        road = np.maximum(road, step(np.abs(across), 3, 4) * (along > 0))
+    spot.flatten(road, tilt_kept=0.5, rise=rng.uniform(-0.3, 0.3))
+    r = spot.distance / spot.radius
+    spot.add(0.15 * step(r, 0.95, 1.02) + rng.uniform(0, 0.8) * step(r, 0.2, 0.95))
 
 
 # Shape, least and most radius, and how many to expect on a hectare.
@@ -124,8 +107,7 @@ LOOKALIKES: tuple[tuple[Callable[[Spot], None], float, float, float], ...] = (
     (house_platform, 3, 12, 0.3),
     (pond, 4, 20, 0.2),
     (knoll, 25, 40, 0.06),
-    (roundabout, 8, 20, 0.3),
-    (paving, 3, 8, 0.4),
+    (roundabout, 7, 14, 0.03),
 )
 
 

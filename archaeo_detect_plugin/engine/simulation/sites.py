@@ -13,20 +13,20 @@ import numpy as np
 from .ground import Spot, log_uniform, ridge, step
 
 # Round bumps and dips fainter than these lie by the dozen in any square kilometre of natural ground.
-LEAST_HEIGHT_M = 0.35
+LEAST_HEIGHT_M = 0.45
 LEAST_DEPTH_M = 0.6
 
 
 def barrow(spot: Spot) -> np.ndarray | None:
     rng, diameter = spot.rng, 2 * spot.radius
     height = max(
-        diameter * log_uniform(rng, 0.033, 0.15), LEAST_HEIGHT_M, spot.roughness * rng.uniform(3.5, 5)
+        diameter * log_uniform(rng, 0.035, 0.15), LEAST_HEIGHT_M, spot.roughness * rng.uniform(3.5, 5)
     )
     if height > min(0.18 * diameter, 5) or spot.steepness > 0.35:
         return None
     # A tall mound stays a mound however battered it is. A low one has only its shape to go by.
-    wear = min(1, height / 1.0) * rng.random()
-    r = spot.oval(1 + 0.45 * rng.random() ** 2, 0.01 + rng.uniform(0.03, 0.12) * wear)
+    wear = min(1, height / 1.2) * rng.random()
+    r = spot.oval(1 + 0.35 * rng.random() ** 2, 0.01 + rng.uniform(0.03, 0.1) * wear)
     mound = _mound_profile(r, rng)
     spot.flatten(step(r, 0.5, 1.1) * rng.uniform(0, 0.5), tilt_kept=rng.uniform(0.6, 1))
     relief = height * mound * (1 + 0.12 * wear * rng.random() * spot.lumps(log_uniform(rng, 1.5, 4)))
@@ -38,15 +38,8 @@ def barrow(spot: Spot) -> np.ndarray | None:
         relief -= depth * (
             ridge(r - ring, width) - rng.choice([0, 0, 0.6]) * ridge(r - ring - 2 * width, width)
         )
-    elif rng.random() < 0.12:  # its earth was scraped up beside it
-        side = step(-spot.axes()[0] / spot.radius, -0.6, 0.4)
-        relief -= (
-            height * rng.uniform(0.2, 0.7) * side * ridge(r - rng.uniform(1.1, 1.4), rng.uniform(0.2, 0.4))
-        )
     if rng.random() < 0.45:
         relief -= height * _robbing(spot) * min(1, height / 0.8) * step(r, 0.7, 1.1)
-    if rng.random() < 0.12 and height > 0.5:
-        relief *= 1 - _excavation(spot)
     if rng.random() < 0.08:  # the chamber's stones stand out
         relief += rng.uniform(0.2, 0.7) * ridge(spot.oval(rng.uniform(1, 2.5), 0.3) * spot.radius, 1.5)
     if rng.random() < 0.15:  # a track or the plough has cut into it
@@ -54,25 +47,8 @@ def barrow(spot: Spot) -> np.ndarray | None:
         offset = across - rng.uniform(0.2, 0.8) * spot.radius
         cut = ridge(offset, rng.uniform(0.8, 2)) if rng.random() < 0.6 else step(-offset, -1, 1)
         relief *= 1 - rng.uniform(0.3, 0.9) * min(1, height) * cut
-    if rng.random() < 0.3:  # builders chose crests and spurs
-        relief += height * rng.uniform(0.2, 0.9) * _rise(spot)
     spot.add(relief)
     return r
-
-
-def _rise(spot: Spot) -> np.ndarray:
-    along, across = (axis / spot.radius for axis in spot.axes())
-    return step(np.hypot(along - spot.rng.uniform(0, 0.5), across * spot.rng.uniform(1, 1.6)), -0.2, 2.2)
-
-
-def _excavation(spot: Spot) -> np.ndarray:
-    """One trench right through, or two that leave quadrants, as a share of the mound's height."""
-    rng = spot.rng
-    trenches = [
-        ridge(axis - rng.uniform(-0.15, 0.15) * spot.radius, rng.uniform(0.5, 1.3))
-        for axis in spot.axes()[: rng.integers(1, 3)]
-    ]
-    return rng.uniform(0.3, 0.9) * np.max(trenches, 0)
 
 
 def _mound_profile(r: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -169,14 +145,13 @@ class Site:
 
     shape: Callable[[Spot], np.ndarray | None]
     diameters: tuple[float, float, float]
-    density: float  # on a hectare; the hardest class gets the most practice
     touching: float  # the chance of a neighbour at its foot
     # How many times the ground's roughness it must stand out, for an eye to tell it from a natural form.
     plain: float
 
 
 SITES = {
-    "barrow": Site(barrow, (5, 13, 38), 3, 0.12, plain=6),
-    "charcoal_kiln": Site(charcoal_kiln, (6, 10.5, 19), 1.3, 0.0, plain=0),
-    "bomb_crater": Site(bomb_crater, (2.5, 6.5, 15), 1.5, 0.06, plain=6),
+    "barrow": Site(barrow, (5, 13, 38), 0.12, plain=6),
+    "charcoal_kiln": Site(charcoal_kiln, (6, 10.5, 19), 0.0, plain=0),
+    "bomb_crater": Site(bomb_crater, (2.5, 6.5, 15), 0.06, plain=6),
 }

@@ -16,7 +16,7 @@ from ..networks import encoder_of
 from .dataset import Dataset
 from .labelled import BalancedPatches, UnlabelledPatches
 from .loop import Trainer
-from .losses import Loss, cross_entropy, entropy_and_dice, entropy_by_object
+from .losses import cross_entropy, entropy_and_dice
 from .optimisers import Optimiser, muon_and_adamw, plain_adam
 from .paper_patches import FixedPatches, object_places, random_places
 from .patches import MixedPatches, PatchSource
@@ -104,7 +104,12 @@ def _default(run: _Run) -> Trainer:
             patches, SimulatedPatches(dataset, card, simulated, run.rng), real_share, run.rng
         )
         epoch_cells = 2 * epoch_cells + 4 * simulated_cells(dataset)
-    criterion = _criterion(run, patches)
+    shares = run.shares(patches, 200)
+    # Objects are too small to be learned without more weight. Areas would spread beyond their edges.
+    boost = shares.new_tensor([4, *(4 if entry.compact else 1 for entry in card.classes)])
+    criterion = entropy_and_dice(
+        run.network, (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
+    )
     steps = max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
     schedule, threshold = run.schedule(steps), plan.threshold
     small_earthworks = card.input.is_terrain and all(entry.compact for entry in card.classes)
@@ -122,19 +127,6 @@ def _default(run: _Run) -> Trainer:
         schedule,
         threshold_inherited=threshold is not None,
     )
-
-
-def _criterion(run: _Run, patches: PatchSource) -> Loss:
-    classes, shares = run.card.classes, run.shares(patches, 200)
-    # Objects are too small to be learned without more weight. Areas would spread beyond their edges.
-    boost = shares.new_tensor([4, *(4 if entry.compact else 1 for entry in classes)])
-    weights = (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
-    simulated = [value for value, entry in enumerate(classes, 1) if entry.name in run.plan.simulate]
-    if not simulated:
-        return entropy_and_dice(run.network, weights)
-    # Simulated sites lie thick already. More weight would make the network sure of every bump.
-    weights[simulated] = 1
-    return entropy_by_object(run.network, weights, simulated)
 
 
 def _karamitrou(run: _Run) -> Trainer:
