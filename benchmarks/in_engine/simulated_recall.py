@@ -1,8 +1,7 @@
-"""`simulated_recall TILES.npy [MODEL]` prints a model's recall on sites simulated in those 0.5 m tiles."""
+"""`simulated_recall TILES.npy` prints the bundled model's recall on sites simulated in those 0.5 m tiles."""
 
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from benchmarks.in_engine.throughput import BUNDLED
 _CELL = 0.5
 _TRIES = 5
 
-network, card = load_model(Path(sys.argv[2]) if len(sys.argv) > 2 else BUNDLED)
+network, card = load_model(BUNDLED)
 predictor = Predictor(folded(network), card, torch.device("cpu"))
 classes = {entry.name: value for value, entry in enumerate(card.classes, 1)}
 tiles = np.load(sys.argv[1])
@@ -50,18 +49,18 @@ def as_in_training() -> Iterator[Sample]:
         yield as_sample(*simulate(heights, blank, _CELL, classes, 1 + index % 2, rng))
 
 
-def alone() -> Iterator[Sample]:
+def alone(names: Iterable[str], diameter: float | None = None) -> Iterator[Sample]:
     """One site on ground that is otherwise as it is, in the 1 m cells of that survey."""
     rng = np.random.default_rng(1)
     for heights in squares(224):
-        for name, label in classes.items():
+        for name in names:
             ground = Ground(heights - np.nanmin(heights), np.zeros(heights.shape, np.uint8), _CELL, 0, rng)
             before, site = ground.heights.copy(), SITES[name]
             for _ in range(_TRIES):
                 x, y = rng.uniform(0.3, 0.7, 2) * ground.side
-                spot = Spot(ground, (x, y), rng.triangular(*site.diameters) / 2)
+                spot = Spot(ground, (x, y), (diameter or rng.triangular(*site.diameters)) / 2)
                 if spot.radius >= 2 and (outline := site.shape(spot)) is not None:
-                    spot.label(outline, label)
+                    spot.label(outline, classes[name])
                     yield as_sample(before + in_metre_cells(ground.heights - before), ground.labels)
                     break
 
@@ -70,8 +69,14 @@ def recalls(samples: Iterable[Sample]) -> str:
     return ", ".join(
         f"{name} {entry['simulated_hits'] / entry['simulated']:.3f} of {entry['simulated']}"
         for name, entry in Scores(predictor, card, samples).summary(card.threshold)["objects"].items()
+        if entry["simulated"]
     )
 
 
-print(f"simulated in lowland/test (target: 0.90), alone: {recalls(alone())}")
-print(f"as in training: {recalls(as_in_training())}")
+results = {
+    "as in training": as_in_training(),
+    "alone": alone(classes),
+    **{f"alone, {diameter} m wide": alone(["barrow"], diameter) for diameter in (7, 10, 15)},
+}
+summary = "; ".join(f"{title}: {recalls(samples)}" for title, samples in results.items())
+print(f"simulated in lowland/test (target: 0.90), {summary}")
