@@ -9,7 +9,6 @@ from ..core.errors import UserError
 from ..core.inventory import Record
 from ..core.progress import Progress
 from ..core.verdicts import ACCEPTED, REJECTED
-from ..workflows.classes import with_simulated_kind
 from ..workflows.reports.training import write_training_report
 from ..workflows.train import LabelledRaster, train
 from .features import Features, read_features, read_surveyed
@@ -63,10 +62,7 @@ class Train(TrainingAlgorithm):
         simulated = values.choices("SIMULATED_CLASSES") if values.flag("SIMULATE") else []
         if not simulated and not values.is_set("LABELS"):
             raise UserError("LABELS is missing. Give labels, or set SIMULATE to train on simulated sites.")
-        self._labels = [
-            (with_simulated_kind(labels, simulated), surveyed)
-            for labels, surveyed in self._read_labels(values, self.read_rasters(values))
-        ]
+        self._labels = self._read_labels(values, self.read_rasters(values))
         settings = self.read_settings(
             values,
             outputs,

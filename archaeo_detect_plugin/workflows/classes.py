@@ -34,7 +34,7 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
     return [record if record.class_name else record._replace(class_name=IGNORE_CLASS) for record in records]
 
 
-def with_simulated_kind(records: list[Record], simulated: Sequence[str]) -> list[Record]:
+def with_simulated_kind(records: Sequence[Record], simulated: Sequence[str]) -> Sequence[Record]:
     """As a class of their own, mounds would lose to the far more numerous simulated barrows."""
     named = {record.class_name for record in records} - {BACKGROUND_CLASS, IGNORE_CLASS}
     if not simulated or named != {ONLY_CLASS}:

@@ -16,7 +16,13 @@ from ..geo.labels import Label, LabelMap, on_grid
 from ..geo.reader import GridReader
 from ..geo.source import RasterInput, Source
 from ..runtime.client import Engine
-from .classes import are_earthwork_sized, plan_classes, widest_cells, with_unnamed_ignored
+from .classes import (
+    are_earthwork_sized,
+    plan_classes,
+    widest_cells,
+    with_simulated_kind,
+    with_unnamed_ignored,
+)
 from .inputs import reader_for_model
 from .network_choice import TrainSettings, input_for, network_for
 from .recipe import cell_size_for
@@ -51,6 +57,11 @@ def train(
             settings = _from_bundled(settings)
         network_for(settings)  # refuses early
         recipe = input_for(sources, settings, progress)
+        if recipe.is_terrain:
+            simulated = settings.plan.simulate
+            rasters = [
+                replace(entry, labels=with_simulated_kind(entry.labels, simulated)) for entry in rasters
+            ]
         if recipe.is_terrain and (kinds := _kinds_to_keep(rasters[0].labels, settings)):
             progress.info(
                 "Simulated sites are mixed in, so that the model does not forget what it has learned."
