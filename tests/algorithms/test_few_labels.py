@@ -5,6 +5,7 @@ import pytest
 from qgis.core import QgsProcessingException
 
 from archaeo_detect_plugin.core.card import read_card
+from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
 from benchmarks import landscape
 from tests.support import place, point, read_layer, write_layer
 
@@ -84,6 +85,7 @@ def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
     assert "<h2>Simulated sites</h2>" in report
     assert "simulated sites, which are not on your ground" in report
     assert "found none" not in report
+    assert read_card(tmp_path / "m.safetensors").threshold == read_card(BUNDLED_MODEL).threshold
 
 
 def test_real_labels_mix_with_simulated_ones_and_are_scored_apart(run, cemetery, inventory, tmp_path):

@@ -97,8 +97,8 @@ def _default(run: _Run) -> Trainer:
     adopted = bool(plan.start_from) and adopt_nearest_classes(run.network, card, plan, patches)
     # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
     epoch_cells = 2 * validation_cells(dataset, card)
+    labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
     if simulated:
-        labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
         real_share = _REAL_SHARE if labelled else 0
         patches = MixedPatches(
             patches, SimulatedPatches(dataset, card, simulated, run.rng), real_share, run.rng
@@ -117,6 +117,9 @@ def _default(run: _Run) -> Trainer:
         enough = max(_LEAST_PATCHES, _PATCHES_A_SITE * sites)
         schedule.epochs = plan.epochs or math.ceil(enough / run.batch_size / steps)
         threshold = read_card(Path(plan.start_from)).threshold
+    if adopted and not labelled and (start := read_card(Path(plan.start_from))).training.get("simulated"):
+        # It learned from the same simulator. A user's ground may hold out only a handful of sites.
+        threshold = start.threshold
     rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
     return Trainer(
         run.network,

@@ -93,7 +93,7 @@ def _simulated_scores(scores: dict[str, Any]) -> list[Html]:
             name,
             entry["simulated"],
             score(tally.recall, tally.recall_interval),
-            f"{entry['false_alarms']} ({entry['false_alarms'] / scores['area_km2']:.2g} a km²)",
+            f"{entry['false_alarms']} ({entry['false_alarms'] / scores['area_km2']:.1f} a km²)",
         ]
         for name, entry in scores["objects"].items()
         if entry["simulated"]
