@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from qgis.core import QgsRasterLayer
 
 from ..core.progress import Progress
+from ..core.scratch import scratch_folder
 from ..geo.source import RasterInput
 from .parameters import Values
 from .web_raster import WebRaster
@@ -23,9 +22,9 @@ def raster_of(layer: QgsRasterLayer, values: Values, cell_size_m: float | None) 
 
 @contextmanager
 def as_files(rasters: Sequence[Raster], progress: Progress) -> Iterator[list[RasterInput]]:
-    with TemporaryDirectory(prefix="archaeo-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         yield [
-            raster.fetch(Path(folder, f"web_layer_{number}.tif"), progress)
+            raster.fetch(folder / f"web_layer_{number}.tif", progress)
             if isinstance(raster, WebRaster)
             else raster
             for number, raster in enumerate(rasters, 1)

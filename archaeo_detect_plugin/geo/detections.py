@@ -4,12 +4,12 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from osgeo import ogr
 
 from ..core.grid import Bounds
+from ..core.scratch import scratch_folder
 
 
 class Detection(NamedTuple):
@@ -82,7 +82,7 @@ class DetectionStore:
 @contextmanager
 def scratch_store() -> Iterator[DetectionStore]:
     with (
-        TemporaryDirectory(prefix="archaeo-") as folder,
-        closing(DetectionStore(Path(folder, "found.sqlite"))) as store,
+        scratch_folder() as folder,
+        closing(DetectionStore(folder / "found.sqlite")) as store,
     ):
         yield store

@@ -7,7 +7,6 @@ from dataclasses import asdict, astuple, dataclass, replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..core.card import ModelCard, read_card
 from ..core.errors import Cancelled, UserError
 from ..core.messages import Message
 from ..core.progress import Progress
+from ..core.scratch import scratch_folder
 from ..core.training import TrainingPlan
 from ..runtime.client import Engine
 from .network_choice import TrainSettings
@@ -69,8 +69,8 @@ def run_training(
         f"Training on {card.input.bands} band(s) of {card.input.kind}, in cells of {card.cell_size_m:.3g} m "
         f"and patches of {card.patch_size} cells."
     )
-    with TemporaryDirectory(prefix="archaeo-") as folder, engine:
-        ground = store_ground(card, scenes, plan, Path(folder))
+    with scratch_folder() as folder, engine:
+        ground = store_ground(card, scenes, plan, folder)
         for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
             if not cells and site_class.name not in plan.simulate:
                 progress.warn(
