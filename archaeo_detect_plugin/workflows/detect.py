@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from osgeo import ogr
 
 from ..core.card import ModelCard
 from ..core.errors import UserError
@@ -13,6 +14,7 @@ from ..core.grid import Bounds, Window
 from ..core.messages import Message
 from ..core.patches import Block
 from ..core.progress import Progress
+from ..geo.coverage import regions, statuses
 from ..geo.detections import DetectionStore, scratch_store
 from ..geo.reader import GridReader
 from ..geo.result_rasters import ClassRaster, ProbabilityRaster
@@ -48,7 +50,8 @@ def detect(settings: DetectSettings, progress: Progress) -> Iterator[Found]:
         with warm_engine(settings.python, progress) as engine:
             engine.send(settings.load_request())
             reader = reader_for_card(Source(settings.raster), card, progress)
-            found = Found(card, store, _RasterSearch(settings, card, reader, progress).run(engine, store))
+            search = _RasterSearch(settings, card, reader, progress)
+            found = Found(card, store, search.run(engine, store), search.regions)
         progress.info(
             f"Searched {found.searched_km2:.4g} km²"
             + f" and found {found.summary()}" * settings.polygons
@@ -80,6 +83,10 @@ class _RasterSearch:
                 "larger raster."
             )
         self._least, self._most, self._searched_m2 = np.inf, -np.inf, 0.0
+        self._coverage: list[tuple[Window, np.ndarray]] = []
+
+    def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
+        return regions(self._coverage, self._area, self._search.grid)
 
     def run(self, engine: Engine, store: DetectionStore) -> float:
         """Returns the square kilometres searched."""
@@ -134,6 +141,8 @@ class _RasterSearch:
         valid = np.isfinite(core)
         if not valid.any():
             return (block.core, valid), None
+        terrain = self._search.card.input.is_terrain
+        self._coverage.append((block.core, statuses(values, block.source, block.core, terrain, (), ())))
         if not self._least < self._most:
             self._least, self._most = min(self._least, np.nanmin(core)), max(self._most, np.nanmax(core))
         settings = self._settings

@@ -1,11 +1,12 @@
 """What is the same in a search of one raster and of many: the requests, and which objects are kept."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from osgeo import ogr
 
 from ..core.card import ModelCard, read_card
 from ..core.errors import UserError
@@ -14,11 +15,12 @@ from ..core.inventory import place_id
 from ..core.messages import Message
 from ..core.patches import Block, Lattice
 from ..core.progress import Progress
+from ..geo.coverage import SEARCHED
 from ..geo.detections import DetectionStore
 from ..geo.ground import GroundScale
 from ..geo.outlines import first_corner, rectangle, rings_of, rings_on_map
 from ..geo.stitching import BlockPieces, Piece, stitched
-from ..geo.vectors import polygons_of
+from ..geo.vectors import polygons_of, union
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "earthworks.safetensors"
 
@@ -47,9 +49,17 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class Found:
+    """`regions` gives each status of the coverage with its shapes."""
+
     card: ModelCard
     detections: DetectionStore
     searched_km2: float
+    regions: Callable[[], Iterable[tuple[int, ogr.Geometry]]]
+
+    def searched_ground(self) -> ogr.Geometry:
+        """A multipolygon in the result's CRS, to within a square of the coverage."""
+        shapes = (shape for status, shape in self.regions() if status == SEARCHED)
+        return ogr.ForceToMultiPolygon(union(shapes))
 
     def summary(self) -> str:
         counts = self.detections.counts()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from osgeo import ogr
 
 from ...core.errors import Cancelled, UserError
 from ...core.inventory import listed
@@ -72,6 +73,11 @@ class Surveyed:
             self.flat_km2 += np.count_nonzero(result.coverage == FLAT) * square_km2
             yield result.pieces
 
+    def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
+        job = self._plan.job
+        blocks = ((task.core, self._blocks.result(task).coverage) for task in self._plan.tasks)
+        return regions(blocks, job.area or job.extent, job.layout.grid)
+
     def coverage(self) -> Iterator[Covered]:
         job, tasks = self._plan.job, self._plan.tasks
         failed = {
@@ -80,8 +86,7 @@ class Surveyed:
             for tile in task.tiles
             if tile.name in self.problems
         }
-        blocks = ((task.core, self._blocks.result(task).coverage) for task in tasks)
-        for status, shape in regions(blocks, job.area or job.extent, job.layout.grid):
+        for status, shape in self.regions():
             west, east, south, north = shape.GetEnvelope()
             along_x, along_y = job.layout.scale.at((west + east) / 2, (south + north) / 2)
             inner = job.layout.grid.covering((west, south, east, north)).grown(-SQUARE_CELLS // 2)
@@ -120,7 +125,7 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
     with scratch_store() as store:
         surveyed = Surveyed(plan, blocks)
         search.collect(surveyed.pieces(progress), store, progress)
-        found = Found(search.card, store, surveyed.searched_km2)
+        found = Found(search.card, store, surveyed.searched_km2, surveyed.regions)
         if not found.searched_km2 and not surveyed.problems:
             raise UserError(
                 "The tiles have no data there, so nothing was searched. Choose ground that they cover."
