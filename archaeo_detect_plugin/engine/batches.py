@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ..core.card import ModelCard
-from .device import cuda_generation
+from ..core.memory import is_out_of_memory
+from .device import cuda_generation, laid_out
 from .workers import spread
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
@@ -38,9 +39,10 @@ class Batches:
     def predict(self, patches: Sequence[Tensor]) -> Tensor:
         """From (rows, columns, channels) each, to (patches, classes, rows, columns) without background."""
         try:
-            return self._probabilities(torch.stack(list(patches)).permute(0, 3, 1, 2))
-        except torch.OutOfMemoryError:
-            if len(patches) == 1:
+            return self._probabilities(laid_out(torch.stack(list(patches)).permute(0, 3, 1, 2), self._device))
+        except RuntimeError as error:
+            # Only CUDA has an exception of its own for this.
+            if len(patches) == 1 or not is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback holds the failed batch's memory.
         self.size = half = len(patches) // 2

@@ -15,7 +15,7 @@ from ..core.grid import Window
 from ..core.messages import Message
 from ..core.patches import Block
 from .channels import channel_count
-from .device import choose_device, describe_device
+from .device import choose_device, describe_device, laid_out
 from .model_file import load_model
 from .networks.folding import folded, tuned_for_cpu
 from .objects import Objects, find_objects, likeliest_class, strength_of
@@ -47,7 +47,7 @@ class Detector:
 def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Predictor | SpectralPredictor:
     if card.input.is_spectral:
         return SpectralPredictor(network, card, device)
-    network = folded(network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = laid_out(folded(network), device)
     if device.type == "cpu" and (card.has_resnet or card.architecture == "segnet"):
         network = tuned_for_cpu(network, torch.zeros(1, channel_count(card.input), *[card.patch_size] * 2))
     return Predictor(network, card, device, in_rows=True)

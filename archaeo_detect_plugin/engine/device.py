@@ -1,10 +1,16 @@
 """Choosing where the networks run, and moving arrays there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..core.errors import UserError
+
+NetworkOrBatch = TypeVar("NetworkOrBatch", nn.Module, Tensor)
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,6 +51,33 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cpu":
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return cuda_generation(device) >= 8
+
+
+def laid_out(item: NetworkOrBatch, device: torch.device) -> NetworkOrBatch:
+    """A network or a batch on the device, in the order of memory that suits it.
+
+    Channels-last is quicker on the CPU and on CUDA. On MPS, torch's batch norm and pooling have given
+    wrong numbers with it.
+    """
+    layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+    if isinstance(item, Tensor):
+        return item.to(device).contiguous(memory_format=layout)
+    return item.to(device, memory_format=layout)  # type: ignore[call-overload]
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """For work that has a seed. Left to itself, CUDA adds up in whatever order its threads finish."""
+    if not torch.cuda.is_available():
+        yield
+        return
+    # "error" would refuse the loss and SegNet's unpooling, although neither changes the weights by chance.
+    torch.set_deterministic_debug_mode("warn")
+    try:
+        yield
+    finally:
+        # The repeatable routines are slower, and this engine may search a raster next.
+        torch.set_deterministic_debug_mode("default")
 
 
 def on_device(array: np.ndarray, device: torch.device) -> Tensor:

@@ -21,6 +21,14 @@ def has_gaps(values: Tensor) -> bool:
     return bool(values.sum().isnan())
 
 
+def restore_nodata(values: Tensor, source: Tensor) -> Tensor:
+    """Make `values` NaN where `source` is, in place, by adding zero times `source`.
+
+    Masking takes several times as long, and Apple's GPUs skip an `add_` whose `alpha` is 0.
+    """
+    return values.addcmul_(source, source.new_zeros(()))
+
+
 def local_relief(heights: Tensor) -> Tensor:
     """Height above the trend of the ground around. Sides must be multiples of TREND_CELLS.
 
@@ -117,7 +125,7 @@ def slope(heights: Tensor, cell_size: float) -> Tensor:
     """Rise over run."""
     east, south = gradient(heights)
     rise = east.square_().addcmul_(south, south).sqrt_()
-    return rise.div_(cell_size).add_(heights, alpha=0)  # adding zero times NaN restores nodata
+    return restore_nodata(rise.div_(cell_size), heights)
 
 
 def _rise(heights: Tensor, axis: int) -> Tensor:

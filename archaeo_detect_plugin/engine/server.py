@@ -6,6 +6,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import IO, Any
@@ -13,10 +14,14 @@ from typing import IO, Any
 import torch
 
 from ..core.errors import UserError
+from ..core.memory import OUT_OF_MEMORY, is_out_of_memory
 from ..core.messages import Message, read_message, write_message
+from .device import repeatable
 
 # A handler may leave the end of its work for later, so that the next request can start meanwhile.
 Reply = Message | Callable[[], Message]
+_SEEDED = ("train", "map", "fit")
+_GPU_NAMES = ("CUDA", "CUDNN", "MPS")
 
 
 def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
@@ -41,7 +46,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     }
     while True:
         request = inbox.get()
-        outbox.put(_refusing(handlers[request.kind], request))
+        with repeatable() if request.kind in _SEEDED else nullcontext():
+            outbox.put(_refusing(handlers[request.kind], request))
         del request
 
 
@@ -53,11 +59,20 @@ def _module(name: str) -> Any:
 def _refusing(work: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return work(*arguments)
-    except UserError as error:
-        return Message("refused", {"text": str(error)})
-    except (MemoryError, torch.OutOfMemoryError):
-        text = "The engine ran out of memory. Close other programs, or set the device to cpu."
-        return Message("refused", {"text": text})
+    except Exception as error:
+        if is_out_of_memory(error):
+            return Message("refused", {"text": _memory_advice(error)})
+        if isinstance(error, UserError):
+            return Message("refused", {"text": str(error)})
+        raise
+
+
+def _memory_advice(error: BaseException) -> str:
+    if error.__cause__ is not None:
+        return _memory_advice(error.__cause__)
+    if isinstance(error, torch.OutOfMemoryError) or any(name in str(error) for name in _GPU_NAMES):
+        return "The graphics card ran out of memory. Close other programs, or set the device to cpu."
+    return OUT_OF_MEMORY
 
 
 def _answer(outbox: "queue.SimpleQueue[Reply]", replies: IO[bytes]) -> None:
@@ -66,15 +81,24 @@ def _answer(outbox: "queue.SimpleQueue[Reply]", replies: IO[bytes]) -> None:
             reply = outbox.get()
             write_message(replies, reply if isinstance(reply, Message) else _refusing(reply))
             del reply
-    finally:
-        traceback.print_exc()
-        os._exit(1)
+    except BaseException:
+        _die()
 
 
 def _listen(requests: IO[bytes], inbox: "queue.SimpleQueue[Message]") -> None:
     try:
         while True:
             inbox.put(read_message(requests))
-    finally:
+    except EOFError:
         # The pipe closes when the parent ends, however it ends. Work in hand has no one to go to.
         os._exit(0)
+    except BaseException:
+        _die()
+
+
+def _die() -> None:
+    """End the whole engine from a thread, so that the parent does not wait for a reply."""
+    try:
+        traceback.print_exc()
+    finally:
+        os._exit(1)

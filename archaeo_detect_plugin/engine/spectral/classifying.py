@@ -9,6 +9,7 @@ from ...core.grid import Window
 from ...core.patches import Block
 from ..channels import input_channels
 from ..device import on_device
+from ..relief import restore_nodata
 from ..workers import spread
 
 # The hidden units of this many pixels stay in a CPU's cache.
@@ -30,10 +31,8 @@ class SpectralPredictor:
         def classify(strip: Window) -> None:
             cells = source[(None, ..., *strip.grown(2 * reach).within(block.source))]
             shares = self._network(input_channels(cells, card, margin=reach))[0].softmax(0)
-            # Zero times NaN marks nodata.
-            result[(..., *strip.within(view))] = shares.add_(
-                source[(0, *strip.within(block.source))], alpha=0
-            ).nan_to_num_()
+            first_band = source[(0, *strip.within(block.source))]
+            result[(..., *strip.within(view))] = restore_nodata(shares, first_band).nan_to_num_()
 
         unfolded = card.input.ranked or card.architecture == "likelihood"
         planes = max(card.hidden_units, card.input.bands * card.input.window**2 * unfolded, 16)

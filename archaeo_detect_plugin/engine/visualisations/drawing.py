@@ -12,7 +12,7 @@ from ...core.grid import Window
 from ...core.messages import Message
 from ...core.visualisations import VISUALISATIONS, Look
 from ..device import choose_device, on_device
-from ..relief import has_gaps
+from ..relief import has_gaps, restore_nodata
 from ..workers import spread
 from .horizons import local_dominance, sky_and_openness
 from .surroundings import Surroundings
@@ -57,7 +57,7 @@ def draw(heights: Tensor, look: Look) -> Tensor:
     # float32 loses millimetres at mountain altitudes, so work from a nearby datum.
     heights = heights - heights[::3, ::3].nanmean().nan_to_num().round()
     ground = Surroundings(-heights if look.name == "negativeopenness" else heights, look.radius_cells)
-    return torch.stack(_planes(ground, look)).add_(ground.centre, alpha=0)  # zero times NaN restores nodata
+    return restore_nodata(torch.stack(_planes(ground, look)), ground.centre)
 
 
 def _planes(ground: Surroundings, look: Look) -> list[Tensor]:
