@@ -2,14 +2,18 @@
 
 import base64
 import hashlib
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 BACKGROUND_CLASS = "background"
 IGNORE_CLASS = "ignore"
 ONLY_CLASS = "site"
+_WORD = re.compile(r"[^\W\d]{3}")
+# With the dashes, quotes and invisible characters that word processors put in.
+_STRAY = re.compile(r"""[\s.,;:!*/\\()\[\]'"`´‘’“”„«»…\-\u2010-\u2015\u00ad\u200b-\u200f\ufeff]+""")
 
 
 class Record(NamedTuple):
@@ -29,18 +33,36 @@ def tidy_class(value: object) -> str:
 
 
 def class_key(name: str) -> str:
-    """Names with the same key are one class: `Bomb crater` is `bomb_crater`."""
-    return name.casefold().replace("_", " ")
+    """Names with the same key are one class: `Bomb crater` is `bomb_crater`, and `bomb-crater.` too.
+
+    A question mark is a doubt, and a code's punctuation has meaning: `barrow?` and `1.1` keep theirs.
+    """
+    key = name.casefold().replace("_", " ")
+    if not _WORD.search(key):
+        return key.rstrip(".,;: ") or key
+    return _STRAY.sub(lambda stray: "." if _parts_digits(stray) else "", key)
+
+
+def _parts_digits(stray: re.Match[str]) -> bool:
+    before, after = stray.string[: stray.start()], stray.string[stray.end() :]
+    return before[-1:].isdigit() and after[:1].isdigit()
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """One name for each key: the user's own, or in lower case where they differ."""
-    variants = defaultdict(set)
-    for name in names:
-        variants[class_key(name)].add(name)
-    return {
-        key: min(found) if len(found) == 1 else min(found).lower() for key, found in sorted(variants.items())
-    }
+    """One name for each key: the user's own, or where they differ the commonest in lower case."""
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, count in Counter(names).items():
+        variants[class_key(name)][name] = count
+    return {key: _usual_spelling(counts) for key, counts in sorted(variants.items())}
+
+
+def _usual_spelling(counts: Counter[str]) -> str:
+    def rank(name: str) -> tuple[bool, int, str]:
+        has_stray_end = bool(_STRAY.fullmatch(name[:1]) or _STRAY.fullmatch(name[-1:]))
+        return has_stray_end, -counts[name], name
+
+    usual = min(counts, key=rank)
+    return usual if len(counts) == 1 else usual.lower()
 
 
 def place_id(*place: int) -> str:
