@@ -21,7 +21,6 @@ LAYER_FORMATS = ("gpkg", "shp", "geojson", "json", "fgb", "sqlite", "kml", "gml"
 POINT_FORMATS = ("gpx", "xlsx", "ods", "tab", "mif", "geojsonl", "geojsons")
 ANY_FORMAT = "archaeo_any_format"
 WORKBOOKS = (".xlsx", ".ods")
-DATABASES = (".gpkg", ".sqlite")
 
 
 class Destination(NamedTuple):

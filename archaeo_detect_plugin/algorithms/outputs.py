@@ -26,9 +26,11 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.geopackage import free_layer_name, layer_names, put_layer, tables
+from ..geo.record_files import DATABASES, store_record
 from ..geo.reviewed import Reviewed, back_up, holds_handwork, merged, reviewed_in
-from .destinations import DATABASES, WORKBOOKS, Destination, parse_destination
+from .destinations import WORKBOOKS, Destination, parse_destination
 from .result_files import inert, layer_writer, move_into_place
+from .search_record import attach_record
 
 # Two jobs that create the same GeoPackage must not both find it missing.
 _PUBLISHING = threading.Lock()
@@ -165,6 +167,14 @@ class Outputs:
         finally:
             # A file is closed only when its writer goes.
             del sink
+
+    def keep_record(self, name: str, record_file: Path, context: QgsProcessingContext) -> None:
+        """With the layer that has just been written."""
+        output = self._outputs[name]
+        if draft := self.draft(name):
+            store_record(record_file, draft)
+        elif layer := context.temporaryLayerStore().mapLayer(output.result):
+            attach_record(layer, record_file.read_bytes())
 
     def publish(self, progress: Progress) -> dict[str, str]:
         with _PUBLISHING:

@@ -17,8 +17,10 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
+from ..geo.record_files import SIDE_FILE
+
 # Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
-_STALE_AFTER = (".aux.xml", ".ovr", ".msk")
+_STALE_AFTER = (".aux.xml", ".ovr", ".msk", SIDE_FILE)
 _STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
 
 

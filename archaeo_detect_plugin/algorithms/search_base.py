@@ -1,5 +1,7 @@
 """What archaeo:detect and archaeo:survey share: the model's options, and the layer of detections."""
 
+import hashlib
+from dataclasses import replace
 from typing import Any
 
 from qgis.core import (
@@ -15,16 +17,18 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.inventory import listed
 from ..core.progress import Progress
+from ..core.scratch import scratch_folder
+from ..core.search_record import SearchRecord, write_record
 from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
-from ..geo.reviewed import Reviewed, merged
+from ..geo.reviewed import Reviewed, carried_over, merged
 from ..geo.source import RasterInput, parse_crs
 from ..geo.vectors import repaired
-from ..workflows.carry_over import result_rows
+from ..workflows.carry_over import as_detected, result_rows
 from ..workflows.search import BUNDLED_MODEL, Found, SearchSettings
 from ..workflows.survey.region import Region
 from .base import Algorithm
 from .features import read_features
-from .origin import Origin
+from .origin import Origin, described
 from .outputs import Outputs
 from .parameters import (
     Values,
@@ -83,6 +87,7 @@ class SearchAlgorithm(Algorithm):
             device=values.choice("DEVICE"),
         )
         self.card, self._model, self._review = settings.card(), values.path("MODEL"), None
+        self._search, self._model_digest = settings, hashlib.sha256(settings.model.read_bytes()).hexdigest()
         if values.is_set("REVIEWED"):
             # It may be the output too: it is backed up before it is replaced.
             review = read_features(Values(self, values.parameters, values.context), "REVIEWED")
@@ -113,9 +118,13 @@ class SearchAlgorithm(Algorithm):
             progress.warn(f"REVIEWED changes the verdicts that OUTPUT had for: {listed(conflicts)}.")
         kinds |= dict.fromkeys((VERDICT_FIELD, NOTE_FIELD) if earlier else (), str)
         fields = fields_of(kinds)
-        rows = result_rows(found, earlier, reference, progress)
+        carried, left = carried_over(earlier, found.detections)
+        rows = result_rows(found, earlier, carried, left, reference, progress)
         features = (new_feature(fields, wkb, [row.get(name) for name in kinds]) for wkb, row in rows)
         outputs.write_features("OUTPUT", fields, Qgis.WkbType.Polygon, crs, features, context, progress)
+        with scratch_folder() as folder:
+            write_record(folder / "record", self._record(found, crs, outputs), as_detected(found, carried))
+            outputs.keep_record("OUTPUT", folder / "record", context)
         return {"COUNT": sum(found.detections.counts().values()), "SEARCHED_KM2": found.searched_km2}
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
@@ -126,6 +135,22 @@ class SearchAlgorithm(Algorithm):
                 show_class(layer, str(name))
             show_verdicts(layer)
             Origin(self.ground, str(self._model or "")).store(layer)
+
+    def _record(self, found: Found, crs: QgsCoordinateReferenceSystem, outputs: Outputs) -> SearchRecord:
+        threshold, least_m2, path = self._search.threshold, self._search.min_area_m2, outputs.path("OUTPUT")
+        return SearchRecord(
+            searched_wkb=bytes(found.searched_ground().ExportToWkb()),
+            crs_wkt=crs_text(crs),
+            threshold=self.card.threshold if threshold is None else threshold,
+            classes=tuple(
+                entry if least_m2 is None else replace(entry, min_area_m2=least_m2)
+                for entry in self.card.classes
+            ),
+            model_path=str(self._model.absolute()) if self._model else "",
+            model_digest=self._model_digest,
+            ground=described(self.ground),
+            written_in=str(path.parent) if path else "",
+        )
 
     def _given(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> list[Reviewed]:
         if (review := self._review) is None:

@@ -62,6 +62,11 @@ class DetectionStore:
     def counts(self) -> dict[int, int]:
         return dict(self._database.execute("SELECT class_index, COUNT(*) FROM found GROUP BY class_index"))
 
+    def __iter__(self) -> Iterator[Detection]:
+        query = "SELECT wkb, class_index, confidence, area, relief, id FROM found"
+        with closing(self._database.execute(query)) as rows:
+            yield from map(Detection._make, rows)
+
     def best_first(self) -> Iterator[Detection]:
         query = (
             "SELECT wkb, class_index, confidence, area, relief, id FROM found "

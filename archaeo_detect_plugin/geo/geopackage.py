@@ -9,6 +9,7 @@ from osgeo import gdal, ogr
 
 from ..core.errors import UserError
 from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
+from .record_files import copy_record
 
 
 def tables(path: Path) -> dict[str, list[str] | None]:
@@ -65,6 +66,7 @@ def put_layer(draft: Path, path: Path, name: str) -> None:
                 target.DeleteLayer(index)
                 break
         _copy_layer(source.GetLayer(0), target, name)
+        copy_record(source, source.GetLayer(0).GetName(), target, name)
         target.CommitTransaction()
     except RuntimeError as error:
         # After a full disk, SQLite has rolled back already.

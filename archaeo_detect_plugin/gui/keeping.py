@@ -6,20 +6,14 @@ from qgis.core import (
     Qgis,
     QgsProcessingUtils,
     QgsProject,
-    QgsProviderRegistry,
     QgsVectorFileWriter,
     QgsVectorFileWriterTask,
     QgsVectorLayer,
 )
 
-from ..algorithms.destinations import DATABASES
+from ..algorithms.search_record import file_of, take_record_along
 from ..core.errors import UserError
-
-
-def file_of(layer: QgsVectorLayer) -> Path | None:
-    if layer.providerType() != "ogr":
-        return None
-    return Path(QgsProviderRegistry.instance().decodeUri("ogr", layer.source())["path"])
+from ..geo.record_files import DATABASES
 
 
 def keeps_verdicts(layer: QgsVectorLayer) -> bool:
@@ -44,6 +38,7 @@ def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
 
 
 def move_to(layer: QgsVectorLayer, path: Path) -> None:
-    """It keeps its style, and its place in the project."""
+    """It keeps its style, its search record and its place in the project."""
+    take_record_along(layer, path)
     layer.setDataSource(f"{path}|layername={path.stem}", layer.name(), "ogr")
     QgsProject.instance().setDirty(True)

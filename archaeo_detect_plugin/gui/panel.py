@@ -140,7 +140,11 @@ class ReviewPanel(QgsDockWidget):
 
     def _saved(self, layer: QgsVectorLayer, path: Path) -> None:
         if layer is self._layer:
-            move_to(layer, path)
+            try:
+                move_to(layer, path)
+            except (OSError, RuntimeError) as error:
+                self._give_up(self.tr("{} could not be written: {}").format(path.name, error))
+                return
             self._read()
 
     def _open_studio(self) -> None:

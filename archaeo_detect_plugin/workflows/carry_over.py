@@ -7,10 +7,11 @@ from osgeo import osr
 
 from ..core.inventory import listed
 from ..core.progress import Progress
+from ..core.search_record import Detected, packed
 from ..core.verdicts import ACCEPTED, VERDICTS
 from ..geo.ground import MetricPlane
 from ..geo.hits import centroid
-from ..geo.reviewed import Reviewed, carried_over
+from ..geo.reviewed import Reviewed
 from ..geo.vectors import polygons_of
 from .search import Found
 
@@ -19,10 +20,14 @@ _POINT_RADIUS_M = 5
 
 
 def result_rows(
-    found: Found, earlier: Sequence[Reviewed], crs: osr.SpatialReference | None, progress: Progress
+    found: Found,
+    earlier: Sequence[Reviewed],
+    carried: dict[str, Reviewed],
+    left: list[Reviewed],
+    crs: osr.SpatialReference | None,
+    progress: Progress,
 ) -> Iterator[Row]:
     """Most confident first. Reviewed objects that this run did not detect follow, with no confidence."""
-    carried, left = carried_over(earlier, found.detections)
     if earlier:
         progress.info(
             f"Carried over {len(carried)} verdict(s) to detections in the same place, and kept {len(left)} "
@@ -47,6 +52,15 @@ def result_rows(
             yield entry.wkb, attributes | _said(reviewed)
     for reviewed in left:
         yield from _as_it_was(reviewed, {"class": reviewed.class_name}, crs)
+
+
+def as_detected(found: Found, carried: dict[str, Reviewed]) -> Iterator[tuple[str, Detected]]:
+    """By the ids that they have in the layer."""
+    for entry in found.detections:
+        earlier_id = carried[entry.id].id if entry.id in carried else ""
+        name = found.card.classes[entry.class_index].name
+        detected = Detected(name, entry.confidence, entry.area_m2, entry.relief_m, packed(entry.wkb))
+        yield earlier_id or entry.id, detected
 
 
 def _as_it_was(

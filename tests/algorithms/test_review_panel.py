@@ -20,6 +20,7 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QInputDialog
 
 from archaeo_detect_plugin.algorithms.origin import Origin
+from archaeo_detect_plugin.algorithms.search_record import record_of
 from archaeo_detect_plugin.gui.panel import ReviewPanel
 from archaeo_detect_plugin.workflows.portraits import Portrait
 from benchmarks import landscape
@@ -220,3 +221,15 @@ def test_after_a_survey_it_draws_from_the_tiles_and_fills_in_the_dialogs(project
     given = panel.dialog.createProcessingParameters()
     assert (given["INPUT"], given["FOLDER"]) == (layer.id(), str(tmp_path / "tiles"))
     panel.dialog.close()
+
+
+def test_a_scratch_layer_takes_its_search_record_into_the_file(
+    project, panel, run, square, colour_model, tmp_path, monkeypatch
+):
+    project.addMapLayer(
+        run("detect", INPUT=square, MODEL=colour_model, THRESHOLD=0.3, OUTPUT="memory:")["OUTPUT"]
+    )
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, **__: (str(tmp_path / "sites"), ""))
+    start(panel)
+    reopened = QgsVectorLayer(str(tmp_path / "sites.gpkg"))
+    assert (record_of(reopened).threshold, Origin.of(reopened).model) == (0.3, str(colour_model))

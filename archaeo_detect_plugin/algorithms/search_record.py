@@ -1,0 +1,94 @@
+"""The search record of a layer in QGIS."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsFeatureRequest,
+    QgsMapLayer,
+    QgsProviderRegistry,
+    QgsVariantUtils,
+    QgsVectorLayer,
+)
+from qgis.PyQt.QtCore import QByteArray
+
+from ..core.scratch import scratch_folder
+from ..core.search_record import SearchRecord, read_record
+from ..geo.record_files import fitting_record, store_record, stored_records
+
+# Qt's own kind of property: a custom property would put site locations into projects and copied styles.
+_PROPERTY = "archaeo_search_record"
+
+
+def record_of(layer: QgsVectorLayer | None) -> SearchRecord | None:
+    """None for a layer that has none, or whose record is damaged or describes other detections."""
+    if not isinstance(layer, QgsVectorLayer) or not layer.isValid():
+        return None
+    if min(layer.fields().lookupField(name) for name in ("id", "confidence")) < 0:
+        return None
+    stored = list(_stored(layer))
+    record = fitting_record(stored, _ids_and_confidences(layer)) if stored else None
+    path = file_of(layer)
+    return _relocated(record, path.parent) if record and path else record
+
+
+def attach_record(layer: QgsMapLayer, stored: bytes) -> None:
+    """To a layer that is no file. It lasts as long as the layer is open."""
+    layer.setProperty(_PROPERTY, QByteArray(stored))
+
+
+def take_record_along(layer: QgsVectorLayer, path: Path) -> None:
+    """Into a new file that holds a copy of the layer and nothing else."""
+    for stored in _stored(layer):
+        if read_record(stored):
+            with scratch_folder() as folder:
+                (folder / "record").write_bytes(stored)
+                store_record(folder / "record", path)
+            return
+
+
+def file_of(layer: QgsVectorLayer) -> Path | None:
+    """QGIS opens a CSV file with either of two providers."""
+    if layer.providerType() not in ("ogr", "delimitedtext"):
+        return None
+    return Path(_source(layer)["path"])
+
+
+def _source(layer: QgsVectorLayer) -> dict[str, Any]:
+    return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+
+
+def _stored(layer: QgsVectorLayer) -> Iterator[bytes]:
+    if path := file_of(layer):
+        name = _source(layer).get("layerName")
+        yield from stored_records(path, name if isinstance(name, str) else "")
+    if isinstance(attached := layer.property(_PROPERTY), QByteArray):
+        yield attached.data()
+
+
+def _ids_and_confidences(layer: QgsVectorLayer) -> Iterator[tuple[object, object]]:
+    for feature in layer.getFeatures(QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)):
+        if not QgsVariantUtils.isNull(feature["confidence"]):
+            yield feature["id"], feature["confidence"]
+
+
+def _relocated(record: SearchRecord, folder: Path) -> SearchRecord:
+    """The model and the ground may have moved with the layer, as to another drive letter."""
+
+    def moved(text: str) -> str:
+        if not text or not record.written_in or Path(text).exists():
+            return text
+        try:
+            beside = os.path.normpath(folder / os.path.relpath(text, record.written_in))
+        except ValueError:  # on another drive
+            return text
+        return beside if Path(beside).exists() else text
+
+    ground = record.ground and {
+        key: moved(str(value)) if key in ("path", "folder") else value for key, value in record.ground.items()
+    }
+    return replace(record, model_path=moved(record.model_path), ground=ground)
