@@ -13,6 +13,8 @@ from qgis.core import (
     QgsProcessingParameterNumber,
 )
 
+from .zipped import zip_named_by
+
 _LAYERS = ("raster", "source", "multilayer")
 
 
@@ -43,6 +45,8 @@ def _is_acceptable(
 ) -> bool:
     if definition.type() == "band":  # QGIS takes a list, but not "7,4,5"
         return all(text.isdecimal() for text in names_in(value))
+    if definition.type() == "source" and zip_named_by(value):  # QGIS does not look into its subfolders
+        return True
     return definition.checkValueIsAcceptable(value, context)
 
 

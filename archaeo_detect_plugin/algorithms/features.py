@@ -1,10 +1,9 @@
 """Any vector layer or table as plain rows, read on the main thread."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
@@ -12,29 +11,35 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsCoordinateTransform,
     QgsCsException,
     QgsFeature,
-    QgsFeatureRequest,
-    QgsField,
     QgsFields,
     QgsGeometry,
-    QgsPointXY,
     QgsProcessingContext,
-    QgsProcessingFeatureSource,
-    QgsVariantUtils,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
+from ..core.formulas import GUARDED_FORMATS, unguarded
 from ..core.inventory import ONLY_CLASS, Record, class_key, listed, tidy_class
-from ..core.tables import has_header, parse_number, read_table, rows_below_title
+from ..core.misspellings import check_spelling
+from ..core.numbers import parse_number
 from ..core.verdicts import VERDICT_FIELD, VERDICTS, are_verdicts, taught_class, verdict_of
+from .base import Algorithm
+from .misplaced import Reading, likely_reading
 from .parameters import Values
+from .table_points import as_points, plain
+from .vector_sources import VectorSource, open_source
 
-_MOST_FEATURES = 2_000_000
+# Where the algorithm has no tolerance: a label must lie on its site.
+_SITE_RADIUS_M = 10
+# Each of our results has one of these.
+_OWN_FIELDS = ("confidence", "distance_m", VERDICT_FIELD)
 
 
 @dataclass(frozen=True)
 class Features:
-    """`labels` name the features to the user, and `notes` are warnings for the log."""
+    """`labels` name the features to the user, and `notes` are warnings for the log.
+
+    What shows only when the classes or the places are asked for goes straight into `run_notes`.
+    """
 
     name: str
     fields: QgsFields
@@ -42,6 +47,7 @@ class Features:
     features: list[QgsFeature]
     labels: list[str]
     notes: list[str]
+    run_notes: list[str]
 
     def has(self, field: str) -> bool:
         return self._index(field) >= 0
@@ -53,7 +59,7 @@ class Features:
             raise UserError(
                 f"{self.name} has no field “{field}”. Its fields are: {', '.join(self.fields.names())}."
             )
-        return [_plain(feature.attribute(index)) for feature in self.features]
+        return [plain(feature.attribute(index)) for feature in self.features]
 
     def texts(self, field: str) -> list[str]:
         """Empty for NULL, and where there is no such field."""
@@ -103,7 +109,7 @@ class Features:
 
     def of_class(self, field: str, *names: str) -> "Features":
         keys = {class_key(name) for name in names}
-        return self.where(class_key(tidy_class(value)) in keys for value in self.column(field))
+        return self.where(class_key(name) in keys for name in self._classes(field, keys))
 
     def records(
         self,
@@ -114,15 +120,14 @@ class Features:
         only_class: str = ONLY_CLASS,
     ) -> list[Record]:
         """In `crs`. Where either side has none, the coordinates are taken as they are."""
-        transform = QgsCoordinateTransform(self.crs, crs, context.transformContext())
-        classes = (
-            [tidy_class(value) for value in self.column(class_field)]
-            if class_field
-            else [only_class] * len(self.features)
-        )
+        reading = self._reading(crs, context)
+        transform = QgsCoordinateTransform(reading.crs, crs, context.transformContext())
+        classes = self._classes(class_field) if class_field else [only_class] * len(self.features)
         records = []
         for index, feature in enumerate(self.features):
             geometry = QgsGeometry(feature.geometry())
+            if reading.swapped:
+                geometry.get().swapXy()
             try:
                 if transform.isValid():
                     geometry.transform(transform)
@@ -147,6 +152,34 @@ class Features:
             )
         return records
 
+    def _classes(self, field: str, wanted: Collection[str] = ()) -> list[str]:
+        """`wanted` are the keys of the classes that matter, if not all do."""
+        names = [tidy_class(value) for value in self.column(field)]
+        # Detections have their model's names, which the user cannot retype.
+        if not self.has("confidence"):
+            for doubt in check_spelling(names, self.labels, self.name, wanted):
+                self._warn(doubt)
+        return names
+
+    def _reading(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> Reading:
+        places = [feature.geometry().boundingBox().center() for feature in self.features]
+        reading = likely_reading(places, self.crs, crs, context)
+        changes = []
+        if reading.crs.isGeographic() and not self.crs.isValid():
+            changes.append("as degrees in WGS 84")
+        if reading.swapped:
+            changes.append("with the two swapped")
+        if changes:
+            self._warn(
+                f"The coordinates of {self.name} lie far from where {crs.description()} is used. They fit "
+                f"{' and '.join(changes)}, so they are read that way."
+            )
+        return reading
+
+    def _warn(self, text: str) -> None:
+        if text not in self.run_notes:
+            self.run_notes.append(text)
+
     def _index(self, field: str) -> int:
         exact = self.fields.indexOf(field)
         loose = [name.strip().casefold() for name in self.fields.names()]
@@ -158,35 +191,22 @@ class Features:
 
 
 def read_features(values: Values, parameter: str) -> Features:
-    source = values.algorithm.parameterAsSource(values.parameters, parameter, values.context)
-    if source is None:
-        raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
-    path = values.vector_file(parameter)
-    name = source.sourceName() or parameter
-    if source.featureCount() > _MOST_FEATURES:
-        raise UserError(
-            f"{name} has more than {_MOST_FEATURES:,} features. Select those in your area, and use the "
-            "selection only."
-        )
-    # Invalid shapes are repaired later, so QGIS must not stop at them or skip them.
-    features = list(
-        source.getFeatures(QgsFeatureRequest(), Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
-    )
-    if features and source.wkbType() == Qgis.WkbType.NoGeometry:
-        return _from_table(name, source, features, path)
-    placed = [feature for feature in features if not feature.geometry().isEmpty()]
-    shapeless = [f"feature {feature.id()}" for feature in features if feature.geometry().isEmpty()]
-    notes = [f"{name}: left out for having no shape: {listed(shapeless)}."] if shapeless else []
-    if placed and not source.sourceCrs().isValid():
+    source = open_source(values, parameter)
+    if source.is_table:
+        has_tolerance = values.algorithm.parameterDefinition("TOLERANCE") is not None
+        source = as_points(source, values.number("TOLERANCE") if has_tolerance else _SITE_RADIUS_M)
+    _remove_guards(source)
+    name, notes = source.name, list(source.notes)
+    placed = [feature for feature in source.features if not feature.geometry().isEmpty()]
+    if shapeless := [
+        f"feature {feature.id()}" for feature in source.features if feature.geometry().isEmpty()
+    ]:
+        notes.append(f"{name}: left out for having no shape: {listed(shapeless)}.")
+    if placed and not source.crs.isValid() and not source.is_table:
         notes.append(f"{name} has no CRS. Its coordinates are taken to be in the CRS of the other input.")
-    return Features(
-        name,
-        source.fields(),
-        source.sourceCrs(),
-        placed,
-        [f"feature {feature.id()}" for feature in placed],
-        notes,
-    )
+    labels = [f"{'row' if source.is_table else 'feature'} {feature.id()}" for feature in placed]
+    run_notes = cast(Algorithm, values.algorithm).notes
+    return Features(name, source.fields, source.crs, placed, labels, notes, run_notes)
 
 
 def read_surveyed(values: Values) -> Features | None:
@@ -202,34 +222,8 @@ def read_surveyed(values: Values) -> Features | None:
     return surveyed
 
 
-def _from_table(
-    name: str, source: QgsProcessingFeatureSource, features: list[QgsFeature], path: Path | None
-) -> Features:
-    rows = [source.fields().names(), *([_plain(cell) for cell in row.attributes()] for row in features)]
-    if path and path.suffix.lower() == ".csv" and not has_header(rows):
-        # GDAL takes the columns from the first line, which may be a title.
-        rows = rows_below_title(path.read_text("utf-8-sig", "replace"))
-    table = read_table(rows, name)
-    fields = QgsFields()
-    for number, title in enumerate(table.header, 1):
-        unique = title if title and fields.lookupField(title) < 0 else f"column_{number}"
-        fields.append(QgsField(unique, QMetaType.Type.QString))
-    features = []
-    for _, x, y, cells in table.rows:
-        feature = QgsFeature(fields)
-        feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(x, y)))
-        feature.setAttributes([tidy_class(cell) or None for cell in cells])
-        features.append(feature)
-    crs = QgsCoordinateReferenceSystem("EPSG:4326") if table.in_degrees else source.sourceCrs()
-    notes = [
-        f"{name} is a table; its coordinates are taken to be "
-        f"{'in WGS 84' if table.in_degrees else 'in the CRS of the other input'}."
-    ]
-    if table.unplaced:
-        unplaced = listed([f"row {number}" for number in table.unplaced])
-        notes.append(f"{name}: left out for having no coordinates: {unplaced}.")
-    return Features(name, fields, crs, features, [f"row {row[0]}" for row in table.rows], notes)
-
-
-def _plain(value: Any) -> Any:
-    return None if value is None or QgsVariantUtils.isNull(value) else value
+def _remove_guards(source: VectorSource) -> None:
+    """Only from our own results: in anyone else's table, an apostrophe was typed."""
+    is_ours = any(source.fields.lookupField(name) >= 0 for name in _OWN_FIELDS)
+    for feature in source.features if is_ours and source.suffix in GUARDED_FORMATS else ():
+        feature.setAttributes([unguarded(value, source.suffix) for value in feature.attributes()])

@@ -6,6 +6,7 @@ from typing import Any
 # Text that starts with apostrophes gets one more, so that reading can always take exactly one away.
 # In .ods, only GDAL's own prefix makes a formula.
 _NEEDS_GUARD = {".csv": re.compile(r"'* *[=+\-@\t\r]"), ".ods": re.compile(r"'* *of:=")}
+GUARDED_FORMATS = tuple(_NEEDS_GUARD)
 
 
 def guarded(value: Any, suffix: str) -> Any:

@@ -32,6 +32,11 @@ def tidy_class(value: object) -> str:
     return "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
+def unaccented(text: str) -> str:
+    letters = unicodedata.normalize("NFD", text)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
 def class_key(name: str) -> str:
     """Names with the same key are one class: `Bomb crater` is `bomb_crater`, and `bomb-crater.` too.
 

@@ -2,151 +2,148 @@
 
 import csv
 import io
-import math
-import re
 from collections.abc import Iterator, Sequence
-from itertools import product
 from typing import NamedTuple
 
+from .column_titles import Columns, axis_columns, is_minutes, may_hold_both, puts_x_first
+from .coordinates import halves
 from .errors import UserError
-from .inventory import tidy_class
+from .grid_references import grid_square
+from .inventory import listed, tidy_class
+from .positions import DEGREES, Cell, Position, positions_of_both, positions_of_pairs, positions_of_references
+from .stray_rows import ends_with_totals, swapped_rows, zero_rows
 
-_NAMES = (
-    ("x", "y"),
-    ("easting", "northing"),
-    ("east", "north"),
-    ("xcoord", "ycoord"),
-    ("coordx", "coordy"),
-    ("pointx", "pointy"),
-    ("rechtswert", "hochwert"),
-    *product(("longitude", "lon", "long", "lng"), ("latitude", "lat")),
-    ("e", "n"),
-)
 _TITLE_ROWS = 20
-_GROUPED = re.compile(
-    r"[+-]?[1-9]\d{0,2}(?P<mark>[., '’])\d{3}(?:(?P=mark)\d{3})*(?P<fraction>(?!(?P=mark))[.,]\d*)?"
-)
+Rows = Sequence[Sequence[object]]
 
 
 class Table(NamedTuple):
-    """`rows` are those with a place; each has its number in the file, its x and y, and its cells."""
+    """`rows` are those with a place; each has its number in the file, its x and y, and its cells.
+
+    `crs` is empty where the table does not tell. `squares_m` has the width of each row's grid reference.
+    """
 
     header: list[str]
     rows: list[tuple[int, float, float, list[object]]]
-    in_degrees: bool
+    crs: str
     unplaced: list[int]
+    swapped: list[int]
+    squares_m: dict[int, int]
 
 
-def has_header(rows: Sequence[Sequence[object]]) -> bool:
-    return next(_headers(rows), None) is not None
+class _Layout(NamedTuple):
+    """Where one column holds whole positions, it is both x and y."""
+
+    header_row: int
+    columns: Columns
 
 
-def rows_below_title(text: str) -> list[list[str]]:
+def csv_rows(text: str) -> list[list[str]]:
     """CSV text, cut by the delimiter under which it has a header. All rows get the same length."""
-    for delimiter in ",;\t|":
-        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
-        if has_header(rows):
-            width = max(map(len, rows))
-            return [row + [""] * (width - len(row)) for row in rows]
-    return []
+    tables = []
+    for delimiter in ";\t|,":
+        try:
+            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+        except csv.Error:  # a quote that is never closed, under this delimiter
+            continue
+        width = max(map(len, rows), default=0)
+        rows = [row + [""] * (width - len(row)) for row in rows]
+        if layout := next(_layouts(rows), None):
+            tables.append((sum(map(bool, rows[layout.header_row])), rows))
+    return max(tables, key=lambda table: table[0])[1] if tables else []
 
 
-def _headers(rows: Sequence[Sequence[object]]) -> Iterator[tuple[int, int, int, bool]]:
-    """Each pair of coordinate columns: its row, its x and y, and whether it is in degrees."""
-    for start, row in enumerate(rows[:_TITLE_ROWS]):
-        keys = [re.sub(r"\(.*|\[.*|[^a-z]", "", tidy_class(cell).lower()) for cell in row]
-        for east, north in _NAMES:
-            if east in keys and north in keys:
-                yield start, keys.index(east), keys.index(north), north.startswith("lat")
-
-
-def read_table(rows: Sequence[Sequence[object]], name: str) -> Table:
+def read_table(rows: Rows, name: str) -> Table:
     """`rows` start at the file's first row, which may be a title above the header."""
-    for start, x, y, in_degrees in _headers(rows):
-        table = _placed([tidy_class(cell) for cell in rows[start]], rows, start + 1, x, y, in_degrees, name)
+    for layout in _layouts(rows):
+        table = _placed(rows, layout, name)
         if table.rows or not table.unplaced:
             return table
     raise UserError(
-        f"{name} has no shapes, and no filled columns named x and y, easting and northing, or longitude and "
-        "latitude. Rename its columns, or add it to QGIS as a delimited text layer first."
+        f"{name} has no shapes, and no filled columns named x and y, easting and northing, longitude and "
+        "latitude, coordinates, or grid reference. Rename its columns, and save a CSV file as UTF-8; or add "
+        "it to QGIS as a delimited text layer first."
     )
 
 
-def _placed(
-    header: list[str],
-    rows: Sequence[Sequence[object]],
-    start: int,
-    x: int,
-    y: int,
-    in_degrees: bool,
-    name: str,
-) -> Table:
-    table = Table(header, [], in_degrees, [])
-    mark = decimal_mark([row[column] for row in rows[start:] for column in (x, y)]) or "any" * in_degrees
-    for number, row in enumerate(rows[start:], start + 1):
-        cells = [tidy_class(cell) for cell in row]
-        if not any(cells) or cells == header:
-            continue
-        if not cells[x] and not cells[y]:
-            table.unplaced.append(number)
-            continue
-        east, north = (
-            parse_number(row[column], f"{name}, row {number}, column {header[column]}", mark)
-            for column in (x, y)
-        )
-        table.rows.append((number, east, north, list(row)))
-    if _ends_with_totals(table):
-        table.unplaced.append(table.rows.pop()[0])
-    return table
+def _layouts(rows: Rows) -> Iterator[_Layout]:
+    """The likeliest first."""
+    headers = [[tidy_class(cell) for cell in row] for row in rows[:_TITLE_ROWS]]
+    for start, titles in enumerate(headers):
+        for columns in axis_columns(titles):
+            if not columns.may_be_sizes or _are_degrees(_filled(rows, start, columns.y)):
+                yield _Layout(start, columns)
+    for start, titles in enumerate(headers):
+        for column, title in enumerate(titles):
+            if may_hold_both(title) and _are_positions(_filled(rows, start, column)):
+                yield _Layout(start, Columns(column, column, in_degrees=False))
 
 
-def _ends_with_totals(table: Table) -> bool:
-    """A spreadsheet's row of sums, under whatever word, would be a site far away."""
-    if len(table.rows) < 3:
+def _filled(rows: Rows, header_row: int, column: int) -> list[str]:
+    """A column's first cells."""
+    texts = (tidy_class(row[column]) for row in rows[header_row + 1 : header_row + 1000])
+    return [text for text in texts if text]
+
+
+def _are_degrees(texts: list[str]) -> bool:
+    """No monument is measured to the millimetre."""
+    precise = [text for text in texts if "°" in text or len(text.replace(",", ".").partition(".")[2]) > 2]
+    return len(precise) > len(texts) / 2
+
+
+def _are_positions(texts: list[str]) -> bool:
+    readable = [bool(grid_square(text) or halves(text)) for text in texts]
+    if not texts or (may_hold_both(texts[0]) and not readable[0]):  # the real header is still to come
         return False
-    *sites, last = [(x, y) for _, x, y, _ in table.rows]
-    sums = [sum(column) for column in zip(*sites, strict=True)]
-    # On a local grid, three sites can lie so by chance. Their rows are filled alike, though.
-    filled = [[bool(tidy_class(cell)) for cell in row[3]] for row in table.rows]
-    unlike = filled[-1] not in filled[:-1] or math.hypot(*last) > 10_000
-    return unlike and math.dist(sums, last) <= 1e-6 * math.hypot(*last)
+    return sum(readable) >= len(texts) / 2
 
 
-def decimal_mark(cells: Sequence[object]) -> str:
-    """The decimal mark that the unambiguous numbers among these use, or nothing."""
-    marks = set()
-    for text in (cell.strip() for cell in cells if isinstance(cell, str)):
-        grouped = _GROUPED.fullmatch(text)
-        if plain := re.fullmatch(r"[+-]?\d+([.,])\d+", text) if not grouped else None:
-            marks.add(plain[1])
-        elif grouped and grouped["fraction"]:
-            marks.add(grouped["fraction"][0])
-        elif grouped and grouped["mark"] in ".," and text.count(grouped["mark"]) > 1:
-            marks.add(".,".replace(grouped["mark"], ""))
-    return marks.pop() if len(marks) == 1 else ""
-
-
-def parse_number(value: object, where: str, mark: str = "any") -> float:
-    """`mark` is the decimal mark if known, `any` where no number reaches a thousand, or nothing."""
-    text = tidy_class(value).replace("−", "-").lstrip("'")
-    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(text)):
-        separator = grouped["mark"]
-        lone = separator in ".," and text.count(separator) == 1 and not grouped["fraction"]
-        if lone and not mark:
-            raise UserError(
-                f"{where}: “{text}” may have thousands or decimals. Save the numbers without thousands "
-                "separators, and with other than three decimals."
-            )
-        if not (lone and mark in (separator, "any")):
-            text = text.replace(separator, "")
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
+def _placed(rows: Rows, layout: _Layout, name: str) -> Table:
+    header, columns = [tidy_class(cell) for cell in rows[layout.header_row]], layout.columns
+    filled, unplaced = {}, []
+    for number, row in enumerate(rows[layout.header_row + 1 :], layout.header_row + 2):
+        texts = [tidy_class(cell) for cell in row]
+        if any(texts) and texts != header:
+            if texts[columns.x] or texts[columns.y]:
+                filled[number] = list(row)
+            else:
+                unplaced.append(number)
+    positions, crs = _positions(filled, header, columns, name)
+    places = {number: position[:2] for number, position in zip(filled, positions, strict=True)}
+    if columns.in_degrees and any(map(is_minutes, header)) and all(y % 1 == 0 for _, y in places.values()):
         raise UserError(
-            f"{where}: “{tidy_class(value)}” is not a number. Correct it."
-            if text
-            else f"{where} is empty. Fill it in."
+            f"{name} has degrees and minutes in columns of their own ({listed(header)}). Put each "
+            "coordinate into one cell, as in 51 41 08.8 N."
         )
-    return number
+    no_sites = zero_rows(places, in_degrees=crs == DEGREES)
+    if ends_with_totals(places, filled):
+        no_sites.append(max(places))
+    for number in no_sites:
+        del places[number]
+    swapped = swapped_rows(places)
+    for number in swapped:
+        places[number] = places[number][::-1]
+    return Table(
+        header,
+        [(number, x, y, filled[number]) for number, (x, y) in places.items()],
+        crs,
+        sorted(unplaced + no_sites),
+        swapped,
+        {number: at.square_m for number, at in zip(filled, positions, strict=True) if at.square_m},
+    )
+
+
+def _positions(
+    rows: dict[int, list[object]], header: list[str], columns: Columns, name: str
+) -> tuple[list[Position], str]:
+    """With their CRS, if the cells or their titles tell it."""
+    xs, ys = (
+        [Cell(row[column], f"{name}, row {number}, column {header[column]}") for number, row in rows.items()]
+        for column in (columns.x, columns.y)
+    )
+    if columns.x != columns.y:
+        titles = header[columns.x], header[columns.y]
+        return positions_of_pairs(list(zip(xs, ys, strict=True)), columns.in_degrees, titles)
+    if any(grid_square(tidy_class(cell.value)) for cell in xs):
+        return positions_of_references(xs)
+    return positions_of_both(xs, puts_x_first(header[columns.x]))
