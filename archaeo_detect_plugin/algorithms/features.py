@@ -25,8 +25,8 @@ from ..core.verdicts import VERDICT_FIELD, VERDICTS, are_verdicts, taught_class,
 from .base import Algorithm
 from .misplaced import Reading, likely_reading
 from .parameters import Values
-from .table_points import as_points, plain
-from .vector_sources import VectorSource, open_source
+from .table_points import as_points
+from .vector_sources import VectorSource, open_source, plain
 
 # Where the algorithm has no tolerance: a label must lie on its site.
 _SITE_RADIUS_M = 10
@@ -162,8 +162,7 @@ class Features:
         return names
 
     def _reading(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> Reading:
-        places = [feature.geometry().boundingBox().center() for feature in self.features]
-        reading = likely_reading(places, self.crs, crs, context)
+        reading = likely_reading(self.features, self.crs, crs, context)
         changes = []
         if reading.crs.isGeographic() and not self.crs.isValid():
             changes.append("as degrees in WGS 84")

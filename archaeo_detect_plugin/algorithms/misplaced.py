@@ -7,6 +7,7 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCsException,
+    QgsFeature,
     QgsPointXY,
     QgsProcessingContext,
 )
@@ -24,7 +25,7 @@ class Reading(NamedTuple):
 
 
 def likely_reading(
-    points: Sequence[QgsPointXY],
+    features: Sequence[QgsFeature],
     own: QgsCoordinateReferenceSystem,
     other: QgsCoordinateReferenceSystem,
     context: QgsProcessingContext,
@@ -32,12 +33,18 @@ def likely_reading(
     """As they are, unless none lies in the region for which `other` is made, and most would otherwise."""
     if not other.isValid() or other.isGeographic() or (own.isValid() and not own.isGeographic()):
         return Reading(own)
-    sample = points[:: 1 + len(points) // _SAMPLES]
+    sample = [
+        feature.geometry().boundingBox().center() for feature in features[:: 1 + len(features) // _SAMPLES]
+    ]
     given = own if own.isValid() else other
     if _share_in_region(sample, Reading(given), other, context) > 0:
         return Reading(own)
-    degrees = own if own.isValid() else QgsCoordinateReferenceSystem(DEGREES)
-    for reading in (Reading(degrees), Reading(degrees, swapped=True), Reading(given, swapped=True)):
+    readings = [Reading(given, swapped=True)]
+    # Small numbers with few decimals are metres on a local grid.
+    if not own.isValid() and any(round(point.x(), 2) != point.x() for point in sample):
+        degrees = QgsCoordinateReferenceSystem(DEGREES)
+        readings = [Reading(degrees), Reading(degrees, swapped=True), *readings]
+    for reading in readings:
         if _share_in_region(sample, reading, other, context) > 0.5:
             return reading
     return Reading(own)

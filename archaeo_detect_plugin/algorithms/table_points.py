@@ -11,18 +11,12 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsPointXY,
-    QgsVariantUtils,
 )
 from qgis.PyQt.QtCore import QMetaType
 
 from ..core.inventory import listed, tidy_class
 from ..core.tables import Table, csv_rows, read_table
-from .vector_sources import VectorSource
-
-
-def plain(value: Any) -> Any:
-    """None for NULL."""
-    return None if value is None or QgsVariantUtils.isNull(value) else value
+from .vector_sources import VectorSource, plain
 
 
 def as_points(source: VectorSource, tolerance_m: float) -> VectorSource:

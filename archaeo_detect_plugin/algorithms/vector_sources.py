@@ -1,6 +1,7 @@
-"""Opening what a vector parameter names, which may lie in a zip or be spread over a KML file's folders."""
+"""Opening what a vector parameter names, which may lie in a zip, a workbook or a KML file's folders."""
 
 import codecs
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -9,23 +10,24 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsFeatureRequest,
-    QgsField,
     QgsFields,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProviderRegistry,
+    QgsVariantUtils,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
 from ..core.inventory import listed
+from ..core.tables import has_coordinates
+from .kml_folders import KML_FORMATS, all_placemarks
 from .outputs import FileInUse
 from .parameters import Values
 from .zipped import layer_in_zip, zip_named_by
 
-FOLDER_FIELD = "folder"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _MOST_FEATURES = 2_000_000
 
 
@@ -46,29 +48,35 @@ class VectorSource(NamedTuple):
         return PurePosixPath(self.file).suffix.lower()
 
 
+def plain(value: Any) -> Any:
+    """None for NULL."""
+    return None if value is None or QgsVariantUtils.isNull(value) else value
+
+
 def open_source(values: Values, parameter: str) -> VectorSource:
     given, context = values.parameters.get(parameter), values.context
     layer = values.algorithm.parameterAsVectorLayer(values.parameters, parameter, context)
-    archive = zip_named_by(given)
-    if archive and not (layer and _is_on_the_map(layer, context)):
-        layer = layer_in_zip(*archive)
-        source = QgsProcessingFeatureSource(layer.dataProvider(), context)
-    else:
+    is_on_the_map = (
+        layer is not None and bool(context.project()) and context.project().mapLayer(layer.id()) is not None
+    )
+    inner = None if is_on_the_map else _inner_layer(given, layer)
+    if inner is None:
         source = values.algorithm.parameterAsSource(values.parameters, parameter, context)
+    else:
+        layer, source = inner, QgsProcessingFeatureSource(inner.dataProvider(), context)
     if source is None:
         raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
-    parts = _uri_parts(layer) if layer else {}
-    if archive or parts.get("vsiPrefix"):
-        values.files_read.append(FileInUse(archive[0] if archive else Path(parts["path"])))
-    elif _is_kml(_file(parts)):
+    parts = {} if layer is None else _uri_parts(layer)
+    file, name = _file(parts), (source.sourceName() if inner is None else inner.name()) or parameter
+    is_kml = file.lower().endswith(KML_FORMATS)
+    if inner is not None or is_kml or parts.get("vsiPrefix"):
         values.files_read.append(FileInUse(Path(parts["path"])))
     else:
         values.vector_file(parameter)
-    name = (layer.name() if layer else source.sourceName()) or parameter
-    is_whole = bool(layer) and layer.providerType() == "ogr" and _is_unfiltered(layer, given)
-    if is_whole and _is_kml(_file(parts)) and not parts.get("layerName") and parts.get("layerId") is None:
-        return _all_folders(name, layer, _file(parts))
-    if layer and not _is_on_the_map(layer, context):
+    is_whole = layer is not None and layer.providerType() == "ogr" and _is_unfiltered(layer, given)
+    if is_whole and is_kml and not _names_a_layer(parts):
+        return _all_folders(name, source.sourceCrs(), file)
+    if file and not is_on_the_map:
         _take_encoding_from_the_map(layer, context)
     return VectorSource(
         name,
@@ -76,10 +84,43 @@ def open_source(values: Values, parameter: str) -> VectorSource:
         source.sourceCrs(),
         _features(source, name),
         source.wkbType() == Qgis.WkbType.NoGeometry,
-        _file(parts),
+        file,
         _csv_encoding(layer) if is_whole else "",
         [],
     )
+
+
+def _inner_layer(given: Any, layer: QgsVectorLayer | None) -> QgsVectorLayer | None:
+    """What the path of a zip or a workbook means, where QGIS would take the first that it finds."""
+    if archive := zip_named_by(given):
+        return layer_in_zip(*archive)
+    parts = {} if layer is None else _uri_parts(layer)
+    is_workbook = _file(parts).lower().endswith(_WORKBOOKS)
+    if is_workbook and not _names_a_layer(parts) and _is_unfiltered(layer, given):
+        return _sheet_with_coordinates(_file(parts), layer.name())
+    return None
+
+
+def _sheet_with_coordinates(file: str, name: str) -> QgsVectorLayer | None:
+    """None unless there is just one."""
+    found = []
+    for sublayer in QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(file):
+        sheet = QgsVectorLayer(sublayer.uri(), name, "ogr")
+        rows = ([plain(cell) for cell in row.attributes()] for row in sheet.getFeatures())
+        if has_coordinates(chain([sheet.fields().names()], rows)):
+            found.append(sheet)
+    return found[0] if len(found) == 1 else None
+
+
+def _all_folders(name: str, crs: QgsCoordinateReferenceSystem, file: str) -> VectorSource:
+    fields, features, folders = all_placemarks(file)
+    notes = []
+    if len(folders) > 1:
+        notes.append(
+            f"{name}: its folders ({listed(folders)}) are read together. If their names are kinds of site, "
+            f"give “{fields.names()[-1]}” as the class field."
+        )
+    return VectorSource(name, fields, crs, features, False, file, "", notes)
 
 
 def _features(source: QgsProcessingFeatureSource, name: str) -> list[QgsFeature]:
@@ -102,12 +143,8 @@ def _file(parts: dict[str, Any]) -> str:
     return "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
 
 
-def _is_kml(file: str) -> bool:
-    return file.lower().endswith((".kml", ".kmz"))
-
-
-def _is_on_the_map(layer: QgsVectorLayer, context: QgsProcessingContext) -> bool:
-    return bool(context.project() and context.project().mapLayer(layer.id()))
+def _names_a_layer(parts: dict[str, Any]) -> bool:
+    return bool(parts.get("layerName")) or plain(parts.get("layerId")) is not None
 
 
 def _is_unfiltered(layer: QgsVectorLayer, given: Any) -> bool:
@@ -131,43 +168,7 @@ def _csv_encoding(layer: QgsVectorLayer) -> str:
 
 def _take_encoding_from_the_map(layer: QgsVectorLayer, context: QgsProcessingContext) -> None:
     """A file that is given by its path may be in the project too, where the user has set its encoding."""
-    file = _file(_uri_parts(layer))
-    for shown in context.project().mapLayers().values() if file and context.project() else ():
+    for shown in context.project().mapLayers().values() if context.project() else ():
         is_same_kind = shown.isValid() and shown.providerType() == layer.providerType() == "ogr"
-        if is_same_kind and Path(_file(_uri_parts(shown))) == Path(file):
+        if is_same_kind and Path(_uri_parts(shown)["path"]) == Path(_uri_parts(layer)["path"]):
             layer.setProviderEncoding(shown.dataProvider().encoding())
-
-
-def _all_folders(name: str, first: QgsVectorLayer, file: str) -> VectorSource:
-    """GDAL makes a layer of each folder. To the user, the file is one inventory."""
-    folders = {}
-    for sublayer in QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(file):
-        layer = QgsVectorLayer(f"{file}|layerid={sublayer.layerNumber()}", sublayer.name(), "ogr")
-        folders[layer] = [feature for feature in layer.getFeatures() if not _is_picture(feature)]
-    fields = QgsFields()
-    for layer in folders:
-        for field in layer.fields().toList():
-            fields.append(field)  # refuses a name that it has
-    folder_field = FOLDER_FIELD if fields.lookupField(FOLDER_FIELD) < 0 else f"kml_{FOLDER_FIELD}"
-    fields.append(QgsField(folder_field, QMetaType.Type.QString))
-    features: list[QgsFeature] = []
-    for layer, placemarks in folders.items():
-        for placemark in placemarks:
-            feature = QgsFeature(fields, len(features) + 1)
-            feature.setGeometry(placemark.geometry())
-            attributes = {**placemark.attributeMap(), folder_field: layer.name()}
-            feature.setAttributes([attributes.get(field) for field in fields.names()])
-            features.append(feature)
-    filled = [layer.name() for layer, placemarks in folders.items() if placemarks]
-    note = (
-        f"{name}: its folders ({listed(filled)}) are read together. If their names are kinds of site, give "
-        f"“{folder_field}” as the class field."
-    )
-    return VectorSource(
-        name, fields, first.crs(), features, False, file, "", [note] if len(filled) > 1 else []
-    )
-
-
-def _is_picture(feature: QgsFeature) -> bool:
-    """GDAL gives the frame of an image overlay as a polygon."""
-    return bool(feature.attributeMap().get("icon"))

@@ -12,6 +12,7 @@ from qgis.core import (
 
 from ..core.errors import UserError
 from ..core.inventory import listed
+from .kml_folders import KML_FORMATS
 
 _WITH_SHAPES = (
     ".shp",
@@ -26,7 +27,6 @@ _WITH_SHAPES = (
     ".tab",
     ".mif",
 )
-_KML = (".kml", ".kmz")
 _TABLES = (".csv", ".xlsx", ".xls", ".ods")
 
 
@@ -68,7 +68,7 @@ def _layers(path: Path) -> dict[str, QgsVectorLayer]:
     found = []
     for member in _members(path):
         file = f"/vsizip/{path.as_posix()}/{member}"
-        if member.suffix.lower() in _KML:  # its folders belong together
+        if member.suffix.lower() in KML_FORMATS:  # its folders belong together
             found.append((member, QgsVectorLayer(file, member.stem, "ogr")))
             continue
         for sublayer in QgsProviderRegistry.instance().providerMetadata("ogr").querySublayers(file):
@@ -88,6 +88,8 @@ def _members(path: Path) -> list[PurePosixPath]:
     for name in gdal.ReadDirRecursive(f"/vsizip/{path.as_posix()}") or ():
         member = PurePosixPath(name)
         # macOS adds a hidden twin of each file.
-        if member.suffix.lower() in (*_WITH_SHAPES, *_KML, *_TABLES) and not member.name.startswith("._"):
+        if member.suffix.lower() in (*_WITH_SHAPES, *KML_FORMATS, *_TABLES) and not member.name.startswith(
+            "._"
+        ):
             members.add(member)
     return sorted(members)

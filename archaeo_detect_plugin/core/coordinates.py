@@ -39,6 +39,7 @@ _ANGLE = re.compile(
 )
 # In order: a comma may also be a decimal mark, and a space may part degrees from minutes.
 _BETWEEN_TWO = (r" ?[;/|] ?", r" ?, ", r" ", r",", r"(?<=[NSEWO])(?=\d)|(?<=\S)(?=[NSEWO]\d)")
+_LONGEST_PAIR = 80
 
 
 class Coordinate(NamedTuple):
@@ -69,6 +70,9 @@ def parse_coordinate(value: object, where: str, mark: str) -> Coordinate:
 def halves(text: str) -> tuple[str, str] | None:
     """The two coordinates in a cell, if it can be parted in just one way."""
     text = re.sub(r"^(?:POINT ?)?[(\[] ?(.*?) ?[)\]]$", r"\1", text, flags=re.IGNORECASE)
+    # 316666,5729419 is two numbers, and 316666,5 is one.
+    if len(text) > _LONGEST_PAIR or (is_number(text) and not re.fullmatch(r"\d{5,},\d{5,}", text)):
+        return None
     for separator in _BETWEEN_TWO:
         if ways := list(_partings(text, separator)):
             return ways[0] if len(ways) == 1 else None

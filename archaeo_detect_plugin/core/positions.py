@@ -89,7 +89,7 @@ def positions_of_pairs(
             raise cells[0].error("and its partner lie on the same axis. One needs N or S, the other E or W.")
         east = x.direction.replace(EAST_OR_WEST, meaning_of_o) or usual_x
         positions.append(Position(_signed(x, east), _signed(y, y.direction or usual_y)))
-    return (_checked_degrees(positions, pairs), DEGREES) if in_degrees else (positions, "")
+    return positions, DEGREES if in_degrees else ""
 
 
 def _may_be_degrees(x: Coordinate, y: Coordinate, by_title: bool) -> bool:
@@ -113,14 +113,3 @@ def _is_easting(coordinate: Coordinate) -> bool:
 
 def _signed(coordinate: Coordinate, direction: str) -> float:
     return -abs(coordinate.size) if direction in ("S", "W") else coordinate.size
-
-
-def _checked_degrees(positions: list[Position], pairs: Sequence[tuple[Cell, Cell]]) -> list[Position]:
-    if all(abs(x) <= 90 < abs(y) <= 180 for x, y, _ in positions):
-        return [Position(y, x) for x, y, _ in positions]
-    for (x, y, _), (x_cell, y_cell) in zip(positions, pairs, strict=True):
-        if abs(y) > 90:
-            raise y_cell.error("is not a latitude, which goes up to 90°. Correct it.")
-        if abs(x) > 360:
-            raise x_cell.error("is not a longitude, which goes up to 180°. Correct it.")
-    return positions

@@ -182,6 +182,12 @@ def test_degrees_in_a_table(score, table, on_map, header, row):
     assert score(path) == score(on_map(path)) == ALL_KNOWN
 
 
+def test_a_delimited_text_layer_without_shapes(score, table, project):
+    path = table("lat;lon", [f"{dms(y)}N;{dms(x)}E" for x, y in DEGREES])
+    layer = QgsVectorLayer(f"{path.as_uri()}?delimiter=;&geomType=none", "inventory", "delimitedtext")
+    assert score(project.addMapLayer(layer)) == ALL_KNOWN
+
+
 def test_swapped_eastings_and_northings_are_put_right(score, table, log):
     assert score(table("Eastings,Northings", [f"{x},{y}" for x, y in METRES])) == ALL_KNOWN
     assert "swapped" not in str(log)
@@ -193,6 +199,29 @@ def test_only_the_selected_rows_of_a_table(score, table, on_map):
     layer = on_map(table("Eastings,Northings", [f"{x},{y}" for x, y in METRES]))
     layer.selectByIds([1, 2, 3])
     assert score(QgsProcessingFeatureSourceDefinition(layer.id(), True)) == (3, 5, 0)
+
+
+def test_the_sheet_that_has_coordinates(score, table, tmp_path):
+    def add_sheet(name, header, rows):
+        mode = "update" if (tmp_path / "book.xlsx").exists() else None
+        gdal.VectorTranslate(
+            str(tmp_path / "book.xlsx"), str(table(header, rows)), layerName=name, accessMode=mode
+        ).Close()
+
+    add_sheet("Read me", "About,Year", ["Barrows,2026"])
+    add_sheet("Sites", "x,y", [f"{x},{y}" for x, y in METRES])
+    assert score(tmp_path / "book.xlsx") == ALL_KNOWN
+    add_sheet("More", "x,y", ["1,2"])
+    with pytest.raises(QgsProcessingException, match="several layers"):
+        score(tmp_path / "book.xlsx")
+
+
+def test_training_labels_from_a_table(run, square, table, tmp_path):
+    """Far from the raster, they would be refused for lying beside it."""
+    x, y = in_crs("EPSG:4326", [(WEST + 12.5, NORTH - 7.5)])[0]
+    with pytest.raises(QgsProcessingException, match="Only one labelled site lies over the raster"):
+        labels = table("Latitude,Longitude", [f"{dms(x)},{dms(y)}"])
+        run("train", INPUT=[square], LABELS=labels, RADIUS=2, OUTPUT=tmp_path / "m.safetensors")
 
 
 def test_grid_references(run, score, table, tmp_path, log):

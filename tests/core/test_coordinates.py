@@ -128,9 +128,10 @@ def test_titles(titles):
         ([["lat", "lon"], ["42°N", "8°O"]], "row 2, column lon.*east in German.*west in Spanish"),
         ([["lat", "lon"], ["42°75′N", "8°E"]], "row 2, column lat.*up to 60"),
         ([["lat", "lon"], ["42°N", "8°N"]], "same axis"),
-        ([["lat", "lon"], ["42.1", "8.1"], ["421", "8.1"], ["42.2", "8.1"]], "row 3.*not a latitude"),
+        ([["lat", "lon"], ["42.1", "8.1"], ["421", "8.1"], ["42.2", "8.1"]], "row 3.*latitude 421"),
         ([["lat_deg", "lat_min", "lon_deg", "lon_min"], ["42", "1.5", "8", "2"]], "columns of their own"),
         ([["Länge", "Breite"], ["12.5", "11"]], "no filled columns"),
+        ([["Koordinate 1"], ["316666,5"]], "no filled columns"),
         ([["NGR"], ["SU 102 699"], ["SU 102 6997"]], "row 3.*not a grid reference"),
         ([["NGR"], ["SU 102 699"], ["O 007 727"]], "row 3.*another grid"),
     ],
@@ -158,6 +159,17 @@ def test_a_grid_reference_is_the_middle_of_its_square(square, offsets, figures, 
         100_000 * at + offset // width * width + width / 2 for at, offset in zip(corner, offsets, strict=True)
     ]
     assert list(table.rows[0][1:3]) == middle
+
+
+def test_rows_of_units_and_totals_among_degrees():
+    rows = [["lat", "lon"], ["°N", "°E"], ["51.5", "6.5"], ["51.25", "6.25"], ["102.75", "12.75"]]
+    table = read_table(rows, "t")
+    assert ([row[1:3] for row in table.rows], table.unplaced) == ([(6.5, 51.5), (6.25, 51.25)], [2, 5])
+
+
+def test_compass_points_in_the_rows_are_no_header():
+    rows = [["NGR", "faces", "slopes"], ["SU 1025 6997", "East", "North"], ["SU 1025 6998", "West", "South"]]
+    assert read_table(rows, "t").rows[0][1:3] == (410_255, 169_975)
 
 
 def test_stray_rows():
