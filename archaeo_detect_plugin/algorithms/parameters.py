@@ -10,8 +10,11 @@ from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
     QgsCoordinateReferenceSystem,
     QgsCsException,
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterBand,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
@@ -22,18 +25,20 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
+    QgsProperty,
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsRectangle,
     QgsVariantUtils,
+    QgsVectorLayer,
 )
 
 from ..core.errors import UserError
 from ..core.grid import Bounds
 from ..core.inventory import listed
-from ..geo.geopackage import layer_names
 from ..geo.source import RasterInput, Source
 from .checks import names_in
+from .containers import later_results, layers_meant, several_rasters, uri_parts
 from .outputs import FileInUse
 
 MODEL_FILTER = "Archaeo Detect models (*.safetensors)"
@@ -248,26 +253,60 @@ class Values:
         return self.area(name, crs), crs_text(crs)
 
     def raster(self, layer: QgsRasterLayer) -> RasterInput:
+        if (
+            layer.subLayers()
+            and not self._is_on_the_map(layer)
+            and (advice := several_rasters(layer.source()))
+        ):
+            raise UserError(advice)
         raster = raster_input(layer, self.number("HEIGHT_FACTOR") if self.is_set("HEIGHT_FACTOR") else None)
         self.files_read += [FileInUse(Path(file)) for file in Source(raster).files]
         return raster
 
+    def vector_layer(self, name: str) -> QgsVectorLayer | None:
+        """The whole layer behind a vector parameter, whatever is selected or filtered for this run."""
+        return self.algorithm.parameterAsVectorLayer({name: self._layer_given(name)}, name, self.context)
+
+    def is_filtered(self, name: str) -> bool:
+        """Whether a selection, a filter or a limit may hold back some of a vector parameter's rows."""
+        value, layer = self.parameters.get(name), self.vector_layer(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition) and (
+            value.selectedFeaturesOnly or value.filterExpression or value.featureLimit >= 0
+        ):
+            return True
+        return layer is not None and bool(layer.subsetString())
+
     def vector_file(self, name: str) -> Path | None:
         """The file behind a vector parameter, if it has one."""
-        layer = self.algorithm.parameterAsVectorLayer(self.parameters, name, self.context)
-        parts = (
-            QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()) if layer else {}
-        )
-        if not parts.get("path"):
+        layer = self.vector_layer(name)
+        if layer is None or not uri_parts(layer).get("path"):
             return None
-        path, chosen = Path(parts["path"]), parts.get("layerName")
-        names = [chosen] if chosen else layer_names(path) if layer.providerType() == "ogr" else []
-        on_the_map = self.context.project() and self.context.project().mapLayer(layer.id())
-        if len(names) > 1 and not on_the_map and QgsVariantUtils.isNull(parts.get("layerId")):
-            # QGIS would take the first, and the sites in the others would count as background.
+        path, names = Path(uri_parts(layer)["path"]), layers_meant(layer)
+        if len(names) > 1 and not self._is_chosen_on_the_map(name, layer):
+            # QGIS would take the first, which may be an older result, or only some of the known sites.
             raise UserError(
                 f"{path.name} holds several layers ({listed(names)}). Name one, as in "
-                f"{path.name}|layername={names[0]}, or merge them."
+                f"{path.name}|layername={[names[0], *later_results(layer)][-1]}, or merge them."
             )
         self.files_read += [FileInUse(path, layer_name.lower()) for layer_name in names or [""]]
         return path
+
+    def _is_chosen_on_the_map(self, name: str, layer: QgsVectorLayer) -> bool:
+        """A file's path leads to the layer on the map too, but does not say that this layer is meant."""
+        given = self._layer_given(name)
+        is_by_path = isinstance(given, str) and given not in (layer.id(), layer.name())
+        return self._is_on_the_map(layer) and not is_by_path
+
+    def _is_on_the_map(self, layer: QgsMapLayer) -> bool:
+        return bool(self.context.project() and self.context.project().mapLayer(layer.id()))
+
+    def _layer_given(self, name: str) -> Any:
+        """A layer, or its id, name or source."""
+        value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source
+        elif isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = value.sink
+        if isinstance(value, QgsProperty):
+            value = value.valueAsString(self.context.expressionContext())[0]
+        return value
