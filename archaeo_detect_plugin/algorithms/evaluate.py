@@ -1,29 +1,27 @@
 """archaeo:evaluate"""
 
-import json
-from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from qgis.core import (
     Qgis,
-    QgsFeature,
-    QgsField,
-    QgsFields,
-    QgsGeometry,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterString,
 )
-from qgis.PyQt.QtCore import QMetaType
 
-from ..core.inventory import ONLY_CLASS, listed, tidy_class
+from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, ONLY_CLASS, Record, class_key, listed, tidy_class
 from ..core.progress import Progress
-from ..core.verdicts import REJECTED
-from ..workflows.evaluate import Comparison, Outcome, evaluate
-from ..workflows.reports.evaluation import write_evaluation_report
-from ..workflows.reports.page import score
+from ..core.search_record import SearchRecord
+from ..workflows.evaluate.comparison import KNOWN, MISSED, NEW, Comparison
+from ..workflows.evaluate.scoring import evaluate
+from ..workflows.evaluate.threshold import why_no_threshold
+from ..workflows.reports.evaluation import summary, write_evaluation_report
 from .base import Algorithm, versions
+from .containers import later_results
 from .features import Features, read_features, read_surveyed
 from .outputs import Outputs
 from .parameters import (
@@ -36,9 +34,12 @@ from .parameters import (
     report_parameter,
     surveyed_parameter,
 )
+from .run_detections import RunDetections, from_record, is_from_detect, without_record
+from .scored_layer import ScoredLayer
+from .search_record import record_of
 from .styles import result_layer, style_by_category
 
-_STATUS_COLOURS = {"known": "#3cb44b", "new": "#1f78ff", "missed": "#e6194b"}
+_STATUS_COLOURS = {KNOWN: "#3cb44b", NEW: "#1f78ff", MISSED: "#e6194b"}
 _NUMBERS = {
     "PRECISION": "Precision",
     "RECALL": "Recall",
@@ -47,13 +48,10 @@ _NUMBERS = {
     "NEW": "Unmatched detections",
     "MISSED": "Known objects missed",
     "NEW_PER_KM2": "Unmatched detections a km²",
-    "MEAN_IOU": "Mean IoU against polygons",
+    "MEAN_IOU": "Mean IoU against polygons (with background if a surveyed area is given, otherwise without)",
+    "MEAN_CLASS_IOU": "Mean IoU against polygons (always without background)",
     "SUGGESTED_THRESHOLD": "Suggested threshold",
 }
-# Most formats hold these only as text.
-_NESTED = (QMetaType.Type.QVariantMap, QMetaType.Type.QVariantList, QMetaType.Type.QStringList)
-# Formats keep these names for their own columns.
-_RESERVED = ("fid", "geom", "geometry", "ogc_fid")
 
 
 class Evaluate(Algorithm):
@@ -73,10 +71,14 @@ class Evaluate(Algorithm):
         return self.tr(
             "Marks each object as known (detected and in the inventory), new (detected only) or missed (in "
             "the inventory only), and reports precision, recall and F1 with their intervals.\n"
-            "Matching is one to one. A detection hits a point or line when its centre lies within the "
-            "tolerance, and a polygon when its centre lies in the polygon's bounding box.\n"
-            "Give the surveyed area if the inventory reaches beyond the ground that you searched, or those "
-            "sites count as missed. Without a class field, any detection can hit any known object.\n"
+            "Only what the run itself found is scored, as the model gave it: sites that you drew are left "
+            "out, and detections that you corrected or deleted count as they were.\n"
+            "Matching is one to one, and each outline of a record is a site. A compact detection hits a "
+            "point or line when its centre lies within the tolerance, and a compact polygon when its centre "
+            "lies in that polygon's bounding box. Long or ragged shapes must overlap.\n"
+            "Known sites beyond the ground that the run searched are not missed. For detections from "
+            "another tool, give that ground as the surveyed area. Without a class field, any detection can "
+            "hit any known object.\n"
             "For a score to publish, use ground that the model was not trained on."
         )
 
@@ -93,7 +95,9 @@ class Evaluate(Algorithm):
                 "About the radius of a site.",
             ),
             explained(
-                surveyed_parameter(), "Only objects whose centre lies inside these polygons are scored."
+                surveyed_parameter(),
+                "Only objects inside these polygons are scored. Without it, the ground that the run "
+                "searched is scored.",
             ),
             explained(
                 QgsProcessingParameterString("ONLY_CLASS", self.tr("Score only this class"), optional=True),
@@ -109,6 +113,12 @@ class Evaluate(Algorithm):
                 "If it is not named “confidence”.",
                 advanced=True,
             ),
+            explained(
+                QgsProcessingParameterBoolean("WHOLE_RUN", self.tr("Score all that the run found"), True),
+                "Detections that are deleted, filtered out or not selected count too. Without them, the "
+                "scores may flatter the model.",
+                advanced=True,
+            ),
             QgsProcessingParameterFeatureSink(
                 "OUTPUT", self.tr("Known, new and missed"), Qgis.ProcessingSourceType.VectorAnyGeometry
             ),
@@ -119,84 +129,68 @@ class Evaluate(Algorithm):
             self.addOutput(QgsProcessingOutputNumber(name, self.tr(label)))
 
     def read(self, values: Values, outputs: Outputs) -> None:
-        found, known, surveyed = (
+        rows, known, surveyed = (
             read_features(values, "INPUT"),
             read_features(values, "REFERENCE"),
             read_surveyed(values),
         )
-        if found.has("confidence") and (verdicts := found.verdicts()):
-            # A rerun keeps what was once rejected, though it no longer detects it.
-            pairs = zip(verdicts, found.column("confidence"), strict=True)
-            found = found.where(
-                verdict != REJECTED or confidence is not None for verdict, confidence in pairs
+        layer, confidence_field = values.vector_layer("INPUT"), values.text("CONFIDENCE_FIELD")
+        if record := record_of(layer):
+            run = from_record(rows, record, values.flag("WHOLE_RUN"), values.context)
+        else:
+            run = without_record(rows, confidence_field or "confidence", values.is_filtered("INPUT"))
+        self._remarks = list(run.remarks)
+        if layer and (later := later_results(layer)):
+            self._remarks.append(
+                f"The file of {rows.name} also holds a later result ({listed(later)}), which is not the one "
+                "scored here."
             )
         known_class, only = values.text("CLASS_FIELD"), tidy_class(values.text("ONLY_CLASS"))
         found_class = values.text("INPUT_CLASS_FIELD") or next(
-            (name for name in ("class", known_class) if found.has(name)), "class"
+            (name for name in ("class", known_class) if rows.has(name)), "class"
         )
-        if only:
-            kept = found.of_class(found_class, only)
-            if found.features and not kept.features:
-                self.notes.append(
-                    f"No detection has the class “{only}”. They have: "
-                    f"{listed(sorted({tidy_class(name) for name in found.column(found_class)}))}."
-                )
-            found, known = kept, known.of_class(known_class, only, "ignore") if known_class else known
-        self.notes += found.notes + known.notes
-        self._found, self._known = found, known
+        classes = (
+            _classes(run, found_class) if known_class or only else [ONLY_CLASS] * len(run.found.features)
+        )
+        wanted = [not only or class_key(name) == class_key(only) for name in classes]
+        if classes and not any(wanted):
+            self.notes.append(
+                f"No detection has the class “{only}”. They have: {listed(sorted(set(classes)))}."
+            )
+        found = run.found.where(wanted)
+        if only and known_class:
+            known = known.of_class(known_class, only, IGNORE_CLASS, "")
+        self.notes += found.notes + known.notes + self._remarks
         self._crs = found.crs if found.crs.isValid() else known.crs
+        detections = found.records(self._crs, values.context, only_class=only or ONLY_CLASS)
+        if known_class:
+            pairs = zip(detections, compress(classes, wanted), strict=True)
+            detections = [detection._replace(class_name=name) for detection, name in pairs]
+        reference = known.records(self._crs, values.context, known_class, only_class=only or ONLY_CLASS)
         self._comparison = Comparison(
-            found.records(
-                self._crs,
-                values.context,
-                found_class if known_class and found.features else "",
-                only_class=only or ONLY_CLASS,
-            ),
-            self._confidences(found, values.text("CONFIDENCE_FIELD")),
-            known.as_reviewed(
-                known.records(self._crs, values.context, known_class, only_class=only or ONLY_CLASS)
-            ),
+            detections,
+            _confidences(found, confidence_field),
+            known.as_reviewed(reference if known_class else _without_non_sites(known, reference)),
             surveyed.records(self._crs, values.context) if surveyed else None,
             crs_text(self._crs),
             values.number("TOLERANCE") or 0,
+            run.searched,
+            _why_no_threshold(run, record, wanted, confidence_field),
         )
         # Without class matching, a detection still shows its own class.
-        self._shown_classes = (
-            found.column(found_class) if not known_class and found.has(found_class) else None
-        )
-
-    def _confidences(self, found: Features, name: str) -> list[float] | None:
-        if not name and not found.has("confidence"):
-            return None
-        # A site that someone added by hand has no confidence, and passes any threshold.
-        confidences = found.numbers(name or "confidence")
-        highest = max((value for value in confidences if value is not None), default=None)
-        return None if highest is None else [highest if value is None else value for value in confidences]
+        shown_classes = found.column(found_class) if not known_class and found.has(found_class) else None
+        self._layer = ScoredLayer(found, known, shown_classes)
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
-        result = evaluate(self._comparison, progress)
-        polygons = all(
-            feature.geometry().type() == Qgis.GeometryType.Polygon for feature in self._found.features
-        )
-        kind = Qgis.WkbType.MultiPolygon if polygons else Qgis.WkbType.Point
-        fields, copied = self._fields()
+        result, layer = evaluate(self._comparison, progress), self._layer
         outputs.write_features(
-            "OUTPUT",
-            fields,
-            kind,
-            self._crs,
-            self._features(result.outcomes, fields, copied, polygons),
-            context,
-            progress,
+            "OUTPUT", layer.fields, layer.kind, self._crs, layer.features(result.outcomes), context, progress
         )
+        for line in summary(result, self._comparison):
+            progress.info(line)
         if report := outputs.draft("REPORT"):
-            write_evaluation_report(report, result, self._comparison.tolerance_m, versions())
-        for name, tally in result.tallies.items():
-            progress.info(
-                f"{name}: {tally.hits} known, {tally.unmatched} new, {tally.missed} missed; "
-                f"precision {score(tally.precision)}, recall {score(tally.recall)}, F1 "
-                f"{score(tally.f1, tally.f1_interval)}."
-            )
+            explained_result = replace(result, left_out=self._remarks + result.left_out)
+            write_evaluation_report(report, explained_result, self._comparison, versions())
         total = result.total
         return {
             "PRECISION": total.precision or 0.0,
@@ -205,69 +199,53 @@ class Evaluate(Algorithm):
             "KNOWN": total.hits,
             "NEW": total.unmatched,
             "MISSED": total.missed,
-            "NEW_PER_KM2": total.unmatched / result.area_km2,
+            "NEW_PER_KM2": total.unmatched / result.area_km2 if result.area_km2 else None,
             "MEAN_IOU": result.mean_iou,
+            "MEAN_CLASS_IOU": result.mean_class_iou,
             "SUGGESTED_THRESHOLD": result.suggested[0] if result.suggested else None,
         }
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         style_by_category(result_layer(context, results["OUTPUT"]), "status", _STATUS_COLOURS)
 
-    def _fields(self) -> tuple[QgsFields, list[int]]:
-        """The fields, and which of the detections' are among them. A name in use gets a prefix."""
-        fields = QgsFields()
-        for name, kind in (
-            ("status", QMetaType.Type.QString),
-            ("class", QMetaType.Type.QString),
-            ("distance_m", QMetaType.Type.Double),
-        ):
-            fields.append(QgsField(name, kind))
-        copied = [
-            index
-            for index, name in enumerate(self._found.fields.names())
-            if name.lower() not in ("class", *_RESERVED)
-        ]
-        for prefix, originals in (
-            ("det_", [self._found.fields.at(index) for index in copied]),
-            ("ref_", self._known.fields.toList()),
-        ):
-            for original in originals:
-                copy = QgsField(
-                    original.name(),
-                    original.type(),
-                    len=original.length(),
-                    prec=original.precision(),
-                    subType=original.subType(),
-                )
-                if original.type() in _NESTED:
-                    copy = QgsField(original.name(), QMetaType.Type.QString)
-                # Of two ids, the inventory's is the one that people know.
-                taken = ["id"] if prefix == "det_" and self._known.has("id") else []
-                while copy.name().lower() in (*_RESERVED, *taken, *map(str.lower, fields.names())):
-                    copy.setName(prefix + copy.name())
-                fields.append(copy)
-        return fields, copied
 
-    def _features(
-        self, outcomes: list[Outcome], fields: QgsFields, copied: list[int], polygons: bool
-    ) -> Iterator[QgsFeature]:
-        for outcome in outcomes:
-            geometry, feature = QgsGeometry(), QgsFeature(fields)
-            geometry.fromWkb(outcome.wkb)
-            if polygons:
-                geometry.convertToMultiType()
-            feature.setGeometry(geometry if polygons else geometry.centroid())
-            name, own, theirs = outcome.class_name, [None] * len(copied), [None] * self._known.fields.count()
-            if outcome.detection is not None:
-                own = [self._found.features[outcome.detection].attribute(index) for index in copied]
-                name = tidy_class(self._shown_classes[outcome.detection]) if self._shown_classes else name
-            if outcome.reference is not None:
-                theirs = self._known.features[outcome.reference].attributes()
-            carried = [
-                json.dumps(value, ensure_ascii=False, default=str)
-                if isinstance(value, dict | list)
-                else value
-                for value in (*own, *theirs)
-            ]
-            feature.setAttributes([outcome.status, name, outcome.distance_m, *carried])
-            yield feature
+def _classes(run: RunDetections, class_field: str) -> list[str]:
+    """Another field than the run's own translates its classes. A restored detection has nothing there."""
+    if run.classes is not None and class_field.lower() == "class":
+        return run.classes
+    given = [tidy_class(value) for value in run.found.column(class_field)] if run.found.features else []
+    return [name or own for name, own in zip(given, run.classes or given, strict=True)]
+
+
+def _confidences(found: Features, name: str) -> list[float] | None:
+    if not name and not found.has("confidence"):
+        return None
+    confidences = found.numbers(name or "confidence")
+    # Only a field that the user added can have gaps by now. Those rank last.
+    lowest = min((value for value in confidences if value is not None), default=None)
+    return None if lowest is None else [lowest if value is None else value for value in confidences]
+
+
+def _without_non_sites(known: Features, records: list[Record]) -> list[Record]:
+    """Entries marked ignore or background are no sites, even where classes are not compared."""
+    marks = (class_key(tidy_class(name)) for name in known.texts("class"))
+    return [
+        record._replace(class_name=mark) if mark in (IGNORE_CLASS, BACKGROUND_CLASS) else record
+        for record, mark in zip(records, marks, strict=True)
+    ]
+
+
+def _why_no_threshold(
+    run: RunDetections, record: SearchRecord | None, scored: list[bool], confidence_field: str
+) -> str:
+    if record is None or run.classes is None:
+        if is_from_detect(run.found):
+            return (
+                "That needs the record of the search, which this layer lacks. Detect again, and score that."
+            )
+        return ""
+    if run.is_part_of_run:
+        return "Another run would also give the detections that were left out here."
+    if confidence_field.lower() not in ("", "confidence"):
+        return f"Detect's threshold does not apply to the field “{confidence_field}”."
+    return why_no_threshold(record, set(compress(run.classes, scored)))

@@ -84,7 +84,25 @@ def repaired(wkb: bytes) -> ogr.Geometry:
 
 
 def objects_of(shape: ogr.Geometry) -> list[ogr.Geometry]:
-    """Each point of a multipoint is a site of its own; the parts of other shapes belong together."""
-    if shape.GetGeometryType() in (ogr.wkbMultiPoint, ogr.wkbGeometryCollection):
+    """Each point, line and outline of a record is a site of its own."""
+    if ogr.GT_IsSubClassOf(shape.GetGeometryType(), ogr.wkbGeometryCollection):
         return [member for part in shape for member in objects_of(part.Clone())]
     return [] if shape.IsEmpty() else [shape]
+
+
+def area_of(shape: ogr.Geometry) -> float:
+    return sum(polygon.GetArea() for polygon in polygons_of(shape))
+
+
+def iou(first: ogr.Geometry, second: ogr.Geometry) -> float:
+    """Shared area over joint area."""
+    shared = area_of(first.Intersection(second))
+    return shared / (area_of(first) + area_of(second) - shared) if shared else 0.0
+
+
+def share_inside(shape: ogr.Geometry, ground: ogr.Geometry) -> float:
+    """Of a polygon's area, or of a line's length."""
+    inside = shape.Intersection(ground)
+    if shape.GetDimension() == 2:
+        return area_of(inside) / shape.GetArea()
+    return sum(part.Length() for part in objects_of(inside) if part.GetDimension() == 1) / shape.Length()

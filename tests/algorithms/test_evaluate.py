@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from osgeo import ogr
 from qgis.core import QgsProcessingException
 
+from archaeo_detect_plugin.geo.vectors import union
 from benchmarks.landscape import CRS, NORTH, WEST
-from tests.support import box, point, read_layer, write_layer
+from tests.support import DATA, box, needs_real_data, point, read_layer, write_layer
 
 
 def around(east, south, name, confidence):
@@ -170,3 +172,70 @@ def test_nested_attributes_are_carried_as_text(evaluate, tmp_path):
     (tmp_path / "k.geojson").write_text(json.dumps(feature))
     rows = read_layer(evaluate(REFERENCE=tmp_path / "k.geojson", OUTPUT=tmp_path / "o.shp")["OUTPUT"])
     assert [row["finds"] for row in rows if row["finds"]] == ['{"urn": 2}']
+
+
+def circles(*easts):
+    return [ogr.CreateGeometryFromWkt(point(east, 100)).Buffer(6) for east in easts]
+
+
+@pytest.mark.parametrize("side", ["found", "known"])
+def test_each_outline_of_a_record_is_a_site(evaluate, side):
+    outlines = circles(100, 109, 200, 300)
+    sliver = ogr.CreateGeometryFromWkt(box(400, 100, 0.1, 1))
+    layers = {name: [(shape.ExportToWkt(), {}) for shape in outlines] for name in ("found", "known")}
+    layers[side] = [(union([*outlines, sliver]).ExportToWkt(), {})]
+    results = evaluate(**layers)
+    assert (counts(results), len(read_layer(results["OUTPUT"]))) == ((4, 0, 0), 4)
+
+
+@needs_real_data
+def test_a_dissolved_cemetery(run):
+    found = run("detect", INPUT=DATA / "uedem-barrows" / "dtm.tif", OUTPUT="memory:")["OUTPUT"]
+    dissolved, clean = (
+        counts(run("evaluate", INPUT=found, REFERENCE=DATA / "awkward" / name, OUTPUT="memory:"))
+        for name in ("dissolved.gpkg", "clean.gpkg")
+    )
+    assert dissolved == clean == (25, 6, 13)
+
+
+def walls(shift):
+    paths = [
+        [(0, 0), (40, 40)],
+        [(100, 0), (140, 30), (100, 60)],
+        [(200, 30), (230, 0), (260, 30), (230, 60), (200, 30)],
+    ]
+    lines = (", ".join(f"{WEST + x + shift} {NORTH - y}" for x, y in path) for path in paths)
+    return [
+        (ogr.CreateGeometryFromWkt(f"LINESTRING ({line})").Buffer(0.5).ExportToWkt(), {}) for line in lines
+    ]
+
+
+@pytest.mark.parametrize(("shift", "f1"), [(0, 1), (0.25, 1), (3, 0)])
+def test_walls_are_matched_by_their_overlap(evaluate, tmp_path, shift, f1):
+    assert evaluate(walls(shift), walls(0), REPORT=tmp_path / "r.html")["F1"] == f1
+    assert "IoU of 0.5" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_a_wall_counts_where_most_of_it_lies(evaluate, tmp_path):
+    hollow = ogr.CreateGeometryFromWkt(box(190, -10, 80, 80)).Difference(
+        ogr.CreateGeometryFromWkt(box(220, 20, 20, 20))
+    )
+    surveyed = write_layer(tmp_path / "s.gpkg", [(hollow.ExportToWkt(), {})])
+    assert counts(evaluate([], walls(0), SURVEYED=surveyed)) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"CLASS_FIELD": "class", "ONLY_CLASS": "barrow"}])
+def test_doubtful_entries_are_not_missed_whatever_the_options(evaluate, options):
+    classes = {100: "barrow", 200: "ignore", 300: None if options else "ignore", 900: "ignore"}
+    known = [(point(east, 100), {"class": name}) for east, name in classes.items()]
+    assert counts(evaluate(DETECTIONS[:4], known, **options)) == (1, 1, 0)
+
+
+def test_objects_in_a_row_give_no_density(evaluate):
+    found = [(point(east, 100), {}) for east in (100, 150)]
+    assert evaluate(found, INVENTORY[:1])["NEW_PER_KM2"] is None
+
+
+def test_a_site_that_is_entered_twice_is_named(evaluate, log):
+    evaluate(known=[*INVENTORY, INVENTORY[0]], feedback=log)
+    assert "share their place with another: feature 1, feature 5" in str(log)

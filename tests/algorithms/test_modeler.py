@@ -50,6 +50,12 @@ def test_the_ready_model_lists_what_the_inventory_lacks(run, dtm, tmp_path):
     assert results["compared"].featureCount() == len(landscape.SITES)
 
 
+def test_the_ready_model_misses_no_site_beyond_the_raster(run, dtm, tmp_path):
+    inventory = support.write_layer(tmp_path / "known.gpkg", [(support.point(1000, 100), {})])
+    results = run("newfinds", INPUT=dtm, REFERENCE=inventory, compared=tmp_path / "c.gpkg", points="memory:")
+    assert [row["status"] for row in read_layer(results["compared"])] == ["new"] * len(landscape.SITES)
+
+
 def test_the_terrain_algorithms_chain(log, dtm, tmp_path):
     write_tiles(tmp_path / "tiles", landscape.heights(), shift=(0, 0))
     small = {"EPOCHS": 1, "PATCH_SIZE": "64", "ARCHITECTURE": "simplenet"}

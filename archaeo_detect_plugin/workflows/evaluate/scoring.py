@@ -1,0 +1,215 @@
+"""Matching detections to known sites, and counting."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...core.errors import UserError
+from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, listed, spellings
+from ...core.matching import match
+from ...core.progress import Progress
+from ...core.scores import Tally, by_threshold
+from ...geo.dissolved import parts_of
+from ...geo.ground import MetricPlane
+from ...geo.hits import centroid, possible_hits
+from ...geo.source import parse_crs
+from ...geo.vectors import iou, union
+from .comparison import KNOWN, MISSED, NEW, Comparison, Curve, Evaluation, Outcome, tally_of
+from .scored_ground import ScoredGround
+from .sites import Site, hull_of, sites_of
+
+ALL_CLASSES = "all classes"
+_FAR_APART_M = 50_000
+_BEYOND_M = 2000
+# Objects with these statuses are not scored.
+_UNSURVEYED, _UNSEARCHED, _IGNORED = "unsurveyed", "unsearched", "ignored"
+_LEFT_OUT = {
+    _UNSURVEYED: "{} object(s) outside the surveyed area are not scored.",
+    _UNSEARCHED: "{} known site(s) lie beyond the ground that the run searched, and do not count as missed.",
+    _IGNORED: "{} unmatched detection(s) on ignored entries of the inventory are not scored.",
+}
+
+
+def evaluate(comparison: Comparison, progress: Progress) -> Evaluation:
+    return _Evaluator(comparison, progress).run()
+
+
+class _Evaluator:
+    def __init__(self, comparison: Comparison, progress: Progress) -> None:
+        self._comparison, self._progress = comparison, progress
+        records = (*comparison.detections, *comparison.reference)
+        self._names = spellings(record.class_name for record in records)
+        first = next((part for record in records for part in parts_of(record.wkb)), None)
+        self._plane = MetricPlane(parse_crs(comparison.crs_wkt), centroid(first) if first else (0, 0))
+        reference = sites_of(comparison.reference, self._plane, progress)
+        # An entry without a class is something, but nothing that a detection can be right or wrong about.
+        ignored = [site for site in reference if site.key in (IGNORE_CLASS, "")]
+        self._known = [site for site in reference if site.key not in (IGNORE_CLASS, "", BACKGROUND_CLASS)]
+        self._found = sites_of(
+            comparison.detections, self._plane, progress, may_be_dissolved=comparison.searched is None
+        )
+        if (confidences := comparison.confidences) is not None:
+            self._found.sort(key=lambda site: -confidences[site.index])
+        self._keys = sorted({site.key for site in (*self._found, *self._known)})
+        self._ground = ScoredGround(
+            comparison.surveyed, comparison.searched, ignored, self._plane, comparison.tolerance_m
+        )
+
+    def run(self) -> Evaluation:
+        self._refuse_the_meaningless()
+        everything = [*self._found, *self._known]
+        result = Evaluation(self._ground.area_km2(everything), self._ground.description)
+        unscored: Counter[str] = Counter()
+        for done, key in enumerate(self._keys, 1):
+            outcomes = list(self._outcomes(key, self._found))
+            unscored.update(outcome.status for outcome in outcomes if outcome.status in _LEFT_OUT)
+            if scored := [outcome for outcome in outcomes if outcome.status not in _LEFT_OUT]:
+                result.outcomes += scored
+                result.tallies[self._name(key)] = tally_of(scored)
+                result.curves[self._name(key)] = self._curve(scored)
+            self._progress.advance(0.5 * done / len(self._keys))
+        result.left_out = [text.format(unscored[why]) for why, text in _LEFT_OUT.items() if unscored[why]]
+        overall = self._curve(result.outcomes)
+        if len(result.tallies) > 1:
+            result.curves[ALL_CLASSES] = overall
+        self._check_the_ground(result)
+        self._check_the_inventory()
+        self._suggest_threshold(result, overall)
+        if all(site.dimension == 2 for site in everything):
+            self._measure_overlaps(result)
+        return result
+
+    def _name(self, key: str) -> str:
+        return self._names[key] or "(no class)"
+
+    def _refuse_the_meaningless(self) -> None:
+        if not self._known:
+            raise UserError(
+                "The inventory holds no object with a shape and a class. Check the layer, its selection "
+                "and the class field."
+            )
+        found, known = ({site.key for site in sites} for sites in (self._found, self._known))
+        if found and not found & known:
+            ours, theirs = (listed([self._names[key] for key in sorted(keys)]) for keys in (found, known))
+            raise UserError(
+                f"The detections' classes ({ours}) share no name with the inventory's ({theirs}). "
+                "Rename the inventory's, or leave CLASS_FIELD out to score without classes."
+            )
+        if found and hull_of(self._found).Distance(hull_of(self._known)) > _FAR_APART_M:
+            raise UserError(
+                "The detections lie over 50 km from every known object. Check the CRS of both layers, "
+                "and that x and y are not swapped."
+            )
+
+    def _check_the_ground(self, result: Evaluation) -> None:
+        total, warn = result.total, self._progress.warn
+        advice = "Check that both layers show in the same place in QGIS."
+        if not total.hits + total.missed:
+            if self._ground.surveyed:
+                raise UserError(f"No known object lies in {result.ground}. {advice}")
+            # That is no mistake where someone searches new ground.
+            warn(f"No known object lies on the searched ground, so the scores say nothing. {advice}")
+        elif self._found and not total.hits:
+            warn(f"No detection hits a known object. {advice}")
+        if self._found and self._ground.outline is None:
+            searched = hull_of(self._found)
+            if far := [site for site in self._known if searched.Distance(site.shape) > _BEYOND_M]:
+                warn(
+                    f"These lie over 2 km from all detections, and count as missed: {self._labels(far)}. If "
+                    "that ground was not searched, give the surveyed area."
+                )
+
+    def _check_the_inventory(self) -> None:
+        reference = self._comparison.reference
+        if unnamed := [record.label for record in reference if not record.class_name]:
+            self._progress.warn(
+                f"{len(unnamed)} inventory entries have no class, so they and detections on them are not "
+                f"scored: {listed(unnamed)}."
+            )
+        records = len({site.index for site in self._known})
+        if len(self._known) > records:
+            self._progress.info(
+                f"The inventory's {records} record(s) hold {len(self._known)} sites, which count one by one."
+            )
+        places = Counter((site.key, site.centre) for site in self._known)
+        if repeated := [site for site in self._known if places[site.key, site.centre] > 1]:
+            self._progress.warn(
+                f"These inventory entries share their place with another: {self._labels(repeated)}. Each "
+                "needs a detection of its own, so delete any that are entered twice."
+            )
+
+    def _labels(self, known: Sequence[Site]) -> str:
+        return listed(list(dict.fromkeys(self._comparison.reference[site.index].label for site in known)))
+
+    def _outcomes(self, key: str, detections: Sequence[Site]) -> Iterator[Outcome]:
+        found = [site for site in detections if site.key == key]
+        known = [site for site in self._known if site.key == key]
+        name, ground = self._name(key), self._ground
+        options = possible_hits(found, known, self._comparison.tolerance_m)
+        # All objects are matched before any is left out, so that one on the survey's edge counts once.
+        hits = match([[index for _, index in nearby] for nearby in options])
+        for site, nearby, hit in zip(found, options, hits, strict=True):
+            self._progress.check()
+            wkb = bytes(self._plane.from_metres(site.shape).ExportToWkb())
+            if not ground.is_surveyed(site if hit is None else known[hit]):
+                yield Outcome(_UNSURVEYED, name, wkb)
+            elif hit is None:
+                yield Outcome(_IGNORED if ground.ignored.holds(site) else NEW, name, wkb, site.index)
+            else:
+                distance = next(distance for distance, index in nearby if index == hit)
+                yield Outcome(KNOWN, name, wkb, site.index, known[hit].index, round(distance, 2))
+        for index in sorted(set(range(len(known))) - set(hits)):
+            self._progress.check()
+            site = known[index]
+            if not ground.is_surveyed(site):
+                yield Outcome(_UNSURVEYED, name, b"")
+            elif not ground.is_searched(site):
+                yield Outcome(_UNSEARCHED, name, b"")
+            else:
+                wkb = bytes(self._plane.from_metres(ground.reach_of(site)).ExportToWkb())
+                yield Outcome(MISSED, name, wkb, None, site.index)
+
+    def _curve(self, outcomes: Sequence[Outcome]) -> Curve:
+        confidences = self._comparison.confidences
+        known = sum(outcome.status != NEW for outcome in outcomes)
+        if confidences is None or not known:
+            return []
+        return by_threshold(
+            (
+                (confidences[outcome.detection], outcome.status == KNOWN)
+                for outcome in outcomes
+                if outcome.detection is not None
+            ),
+            known,
+        )
+
+    def _suggest_threshold(self, result: Evaluation, curve: Curve) -> None:
+        confidences = self._comparison.confidences
+        if confidences is None or not result.total.hits:
+            result.why_no_threshold = "That needs detections with a confidence, which hit known objects."
+        elif self._comparison.why_no_threshold:
+            result.why_no_threshold = self._comparison.why_no_threshold
+        else:
+            threshold, _ = max(curve, key=lambda entry: entry[1].f1 or 0)
+            # Scored afresh: at the ground's edge, fewer detections change which objects count.
+            kept = [site for site in self._found if confidences[site.index] >= threshold]
+            tallies = (tally_of(list(self._outcomes(key, kept))) for key in self._keys)
+            result.suggested = threshold, sum(tallies, Tally())
+
+    def _measure_overlaps(self, result: Evaluation) -> None:
+        ground, all_found, all_known = self._ground, [], []
+        for key in self._keys:
+            self._progress.check()
+            found, known = (
+                ground.part_of(site.shape for site in sites if site.key == key)
+                for sites in (self._found, self._known)
+            )
+            if not (found.IsEmpty() and known.IsEmpty()):
+                result.class_iou[self._name(key)] = iou(found, known)
+            all_found.append(found)
+            all_known.append(known)
+        # Only a surveyed area says that the ground between the known objects is truly empty.
+        if ground.surveyed:
+            whole = ground.part_of([ground.surveyed.shape])
+            found, known = (whole.Difference(union(side)) for side in (all_found, all_known))
+            if not (found.IsEmpty() and known.IsEmpty()):
+                result.background_iou = iou(found, known)

@@ -1,0 +1,25 @@
+"""When a score above some confidence is also the score of a run with that threshold."""
+
+from collections.abc import Collection
+
+from ...core.inventory import class_key, listed
+from ...core.search_record import SearchRecord
+
+# Detection outlines an object where it is at least this likely, or at the threshold if that is lower.
+_OUTLINE_OF_OBJECTS = 0.5
+
+
+def why_no_threshold(run: SearchRecord, classes_scored: Collection[str]) -> str:
+    """Empty if a higher threshold would only drop the less confident detections, and change no other."""
+    keys = {class_key(name) for name in classes_scored}
+    if areas := [entry.name for entry in run.classes if not entry.compact and class_key(entry.name) in keys]:
+        return (
+            f"The threshold changes the outlines of areas ({listed(areas)}), so only another run shows what "
+            "it gives. Detect with a few thresholds, and score each result."
+        )
+    if run.threshold < _OUTLINE_OF_OBJECTS:
+        return (
+            f"This run's threshold was {run.threshold:g}, and below {_OUTLINE_OF_OBJECTS} it changes the "
+            f"outlines and their confidences. Detect with {_OUTLINE_OF_OBJECTS}, and score that result."
+        )
+    return ""
