@@ -156,7 +156,7 @@ class Features:
         """`wanted` are the keys of the classes that matter, if not all do."""
         names = [tidy_class(value) for value in self.column(field)]
         # Detections have their model's names, which the user cannot retype.
-        if not self.has("confidence"):
+        if not (self.has("confidence") and self.has("area_m2")):
             for doubt in check_spelling(names, self.labels, self.name, wanted):
                 self._warn(doubt)
         return names
