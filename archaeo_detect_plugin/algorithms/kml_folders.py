@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from qgis.core import QgsFeature, QgsField, QgsFields, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import Qgis, QgsFeature, QgsField, QgsFields, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt.QtCore import QMetaType
 
 KML_FORMATS = (".kml", ".kmz")
@@ -31,7 +31,8 @@ def all_placemarks(file: str) -> Placemarks:
     for folder in folders:
         for placemark in folder.getFeatures():
             attributes = {**placemark.attributeMap(), folder_field: folder.name()}
-            if attributes.get("icon"):  # the frame of an image overlay
+            is_area = placemark.geometry().type() == Qgis.GeometryType.Polygon
+            if is_area and attributes.get("icon"):  # the frame of an image overlay
                 continue
             feature = QgsFeature(fields, len(features) + 1)
             feature.setGeometry(placemark.geometry())

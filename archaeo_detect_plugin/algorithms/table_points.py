@@ -14,6 +14,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
+from ..core.errors import UserError
 from ..core.inventory import listed, tidy_class
 from ..core.tables import Table, csv_rows, read_table
 from .vector_sources import VectorSource, plain
@@ -53,7 +54,10 @@ def _text(source: VectorSource) -> str:
         content = gdal.VSIFReadL(1, gdal.VSIStatL(source.file).size, file) or b""
     finally:
         gdal.VSIFCloseL(file)
-    return content.decode(source.csv_encoding, "replace").removeprefix("\ufeff")
+    text = content.decode(source.csv_encoding, "replace").removeprefix("\ufeff")
+    if "\0" in text[:10]:
+        raise UserError(f"{source.name} seems to be saved as Unicode text (UTF-16). Save it as CSV UTF-8.")
+    return text
 
 
 def _cell_text(cell: object) -> str | None:

@@ -22,6 +22,7 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.inventory import listed
 from ..core.tables import has_coordinates
+from .containers import uri_parts
 from .kml_folders import KML_FORMATS, all_placemarks
 from .outputs import FileInUse
 from .parameters import Values
@@ -54,30 +55,22 @@ def plain(value: Any) -> Any:
 
 
 def open_source(values: Values, parameter: str) -> VectorSource:
-    given, context = values.parameters.get(parameter), values.context
-    layer = values.algorithm.parameterAsVectorLayer(values.parameters, parameter, context)
-    is_on_the_map = (
-        layer is not None and bool(context.project()) and context.project().mapLayer(layer.id()) is not None
-    )
-    inner = None if is_on_the_map else _inner_layer(given, layer)
-    if inner is None:
-        source = values.algorithm.parameterAsSource(values.parameters, parameter, context)
-    else:
-        layer, source = inner, QgsProcessingFeatureSource(inner.dataProvider(), context)
-    if source is None:
-        raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
-    parts = {} if layer is None else _uri_parts(layer)
-    file, name = _file(parts), (source.sourceName() if inner is None else inner.name()) or parameter
-    is_kml = file.lower().endswith(KML_FORMATS)
-    if inner is not None or is_kml or parts.get("vsiPrefix"):
+    layer, project = values.vector_layer(parameter), values.context.project()
+    is_on_the_map = bool(layer and project and project.mapLayer(layer.id()))
+    inner = None if is_on_the_map else _inner_layer(values.parameters.get(parameter), layer)
+    layer, source = inner or layer, _feature_source(values, parameter, inner)
+    parts = uri_parts(layer) if layer else {}
+    file, name = _file(parts), inner.name() if inner else source.sourceName() or parameter
+    is_whole = bool(file) and _is_as_in_its_file(layer) and not values.is_filtered(parameter)
+    has_folders = is_whole and file.lower().endswith(KML_FORMATS) and not _names_a_layer(parts)
+    if inner or has_folders or parts.get("vsiPrefix"):
         values.files_read.append(FileInUse(Path(parts["path"])))
     else:
         values.vector_file(parameter)
-    is_whole = layer is not None and layer.providerType() == "ogr" and _is_unfiltered(layer, given)
-    if is_whole and is_kml and not _names_a_layer(parts):
+    if has_folders:
         return _all_folders(name, source.sourceCrs(), file)
     if file and not is_on_the_map:
-        _take_encoding_from_the_map(layer, context)
+        _take_encoding_from_the_map(layer, values.context)
     return VectorSource(
         name,
         source.fields(),
@@ -90,13 +83,28 @@ def open_source(values: Values, parameter: str) -> VectorSource:
     )
 
 
+def _feature_source(
+    values: Values, parameter: str, inner: QgsVectorLayer | None
+) -> QgsProcessingFeatureSource:
+    given = values.parameters.get(parameter)
+    if inner and isinstance(given, QgsProcessingFeatureSourceDefinition):
+        return QgsProcessingFeatureSource(
+            inner, values.context, False, given.featureLimit, given.filterExpression
+        )
+    if inner:
+        return QgsProcessingFeatureSource(inner, values.context)
+    source = values.algorithm.parameterAsSource(values.parameters, parameter, values.context)
+    if source is None:
+        raise UserError(f"{parameter} cannot be opened. Give a vector layer or table that QGIS can open.")
+    return source
+
+
 def _inner_layer(given: Any, layer: QgsVectorLayer | None) -> QgsVectorLayer | None:
     """What the path of a zip or a workbook means, where QGIS would take the first that it finds."""
     if archive := zip_named_by(given):
         return layer_in_zip(*archive)
-    parts = {} if layer is None else _uri_parts(layer)
-    is_workbook = _file(parts).lower().endswith(_WORKBOOKS)
-    if is_workbook and not _names_a_layer(parts) and _is_unfiltered(layer, given):
+    parts = uri_parts(layer) if layer else {}
+    if _file(parts).lower().endswith(_WORKBOOKS) and not _names_a_layer(parts) and not layer.subsetString():
         return _sheet_with_coordinates(_file(parts), layer.name())
     return None
 
@@ -135,10 +143,6 @@ def _features(source: QgsProcessingFeatureSource, name: str) -> list[QgsFeature]
     )
 
 
-def _uri_parts(layer: QgsVectorLayer) -> dict[str, Any]:
-    return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-
-
 def _file(parts: dict[str, Any]) -> str:
     return "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
 
@@ -147,14 +151,10 @@ def _names_a_layer(parts: dict[str, Any]) -> bool:
     return bool(parts.get("layerName")) or plain(parts.get("layerId")) is not None
 
 
-def _is_unfiltered(layer: QgsVectorLayer, given: Any) -> bool:
-    """Whether the layer, as it is given, has the rows and columns of its file."""
-    if isinstance(given, QgsProcessingFeatureSourceDefinition) and (
-        given.selectedFeaturesOnly or given.filterExpression or given.featureLimit >= 0
-    ):
-        return False
+def _is_as_in_its_file(layer: QgsVectorLayer) -> bool:
+    """Not so with unsaved edits, joined fields, or a delimited text layer's own settings."""
     has_own_fields = layer.fields().count() == layer.dataProvider().fields().count()
-    return has_own_fields and not layer.subsetString() and not layer.isModified()
+    return layer.providerType() == "ogr" and has_own_fields and not layer.isModified()
 
 
 def _csv_encoding(layer: QgsVectorLayer) -> str:
@@ -170,5 +170,5 @@ def _take_encoding_from_the_map(layer: QgsVectorLayer, context: QgsProcessingCon
     """A file that is given by its path may be in the project too, where the user has set its encoding."""
     for shown in context.project().mapLayers().values() if context.project() else ():
         is_same_kind = shown.isValid() and shown.providerType() == layer.providerType() == "ogr"
-        if is_same_kind and Path(_uri_parts(shown)["path"]) == Path(_uri_parts(layer)["path"]):
+        if is_same_kind and Path(uri_parts(shown)["path"]) == Path(uri_parts(layer)["path"]):
             layer.setProviderEncoding(shown.dataProvider().encoding())

@@ -154,7 +154,8 @@ def test_all_folders_of_a_kml_file_are_one_inventory(score, tmp_path, on_map, lo
     text = kml([("Empty", []), ("Day", DEGREES[:2]), ("Day", DEGREES[2:5]), ("Later", DEGREES[5:])], overlay)
     (tmp_path / "s.kml").write_text(text)
     for path in (tmp_path / "s.kml", zipped(tmp_path / "s.kmz", {"doc.kml": text})):
-        assert score(path) == score(on_map(path)) == ALL_KNOWN
+        assert score(path) == score(QgsProcessingFeatureSourceDefinition(str(path))) == ALL_KNOWN
+        assert score(on_map(path)) == ALL_KNOWN
         assert score(f"{path}|layername=Later") == score(on_map(f"{path}|layername=Later")) == (3, 5, 0)
     assert "give “folder” as the class field" in str(log)
 
@@ -199,6 +200,17 @@ def test_only_the_selected_rows_of_a_table(score, table, on_map):
     layer = on_map(table("Eastings,Northings", [f"{x},{y}" for x, y in METRES]))
     layer.selectByIds([1, 2, 3])
     assert score(QgsProcessingFeatureSourceDefinition(layer.id(), True)) == (3, 5, 0)
+
+
+def test_a_filter_holds_inside_a_zip(score, tmp_path):
+    members = {f"a/{file}": content for file, content in shapefile(tmp_path / "s").items()}
+    path = str(zipped(tmp_path / "s.zip", members))
+    assert score(QgsProcessingFeatureSourceDefinition(path, filterExpression="$id < 3")) == (3, 5, 0)
+
+
+def test_a_table_in_utf_16_is_named_as_such(score, table):
+    with pytest.raises(QgsProcessingException, match="UTF-16"):
+        score(table("x,y", [f"{x},{y}" for x, y in METRES], "utf-16"))
 
 
 def test_the_sheet_that_has_coordinates(score, table, tmp_path):
