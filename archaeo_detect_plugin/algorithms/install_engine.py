@@ -32,7 +32,8 @@ class InstallEngine(Algorithm):
             "and leaves QGIS's own packages alone.\n"
             "Allow 2 GB of disk space, or 8 GB with support for an NVIDIA graphics card. QGIS's proxy "
             "settings are used.\n"
-            "You can cancel and run it again. An engine that works is replaced only by another that works."
+            "You can cancel and run it again. An engine that works is replaced only by another that works. "
+            "Running it again also repairs an engine, and downloads only if it has to."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:

@@ -1,6 +1,9 @@
 """Recognising a lack of memory, which every library reports in words of its own."""
 
 OUT_OF_MEMORY = "The engine ran out of memory. Close other programs and run again."
+# The engine prints this first, with the amount, where a cluster or an administrator has set a limit.
+LIMIT_NOTICE = "Its memory is limited to"
+_HEADROOM_BYTES = 256 * 2**20
 
 _SIGNS = (
     # Python, numpy and the C++ and Rust libraries
@@ -34,6 +37,12 @@ _SIGNS = (
     "paging file is too small",
     "Not enough memory",
 )
+
+
+def require_headroom() -> None:
+    """Raise MemoryError if little is left. Some libraries hang or crash if they run out while they load."""
+    # The pages are reserved and never touched, so this takes no time.
+    bytes(_HEADROOM_BYTES)
 
 
 def tells_of_no_memory(text: str) -> bool:

@@ -1,21 +1,25 @@
 """Choosing where the networks run, and moving arrays there."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from ..core.devices import GPU_FAILED
 from ..core.errors import UserError
 
 NetworkOrBatch = TypeVar("NetworkOrBatch", nn.Module, Tensor)
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` takes CUDA, else Apple's MPS, else the CPU."""
-    if name == "cpu":
+    """`auto` takes CUDA, else Apple's MPS, else the CPU. It avoids a card that failed at installation."""
+    if name == "cpu" or (name == "auto" and Path(sys.prefix, GPU_FAILED).exists()):
         return torch.device("cpu")
     present = {"cuda": _cuda_works(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
@@ -28,9 +32,12 @@ def choose_device(name: str) -> torch.device:
 
 
 def _cuda_works() -> bool:
-    """A card too old for this build of PyTorch is "available", and fails at its first sum."""
+    """A card that is too old for this build of PyTorch, or for its cuDNN, is "available" and then fails."""
+    if not torch.cuda.is_available():
+        return False
     try:
-        return torch.cuda.is_available() and torch.ones(2, device="cuda").sum().item() == 2
+        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        return functional.conv2d(ones, ones).item() == 9
     except RuntimeError:
         return False
 

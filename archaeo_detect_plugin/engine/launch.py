@@ -19,11 +19,27 @@ def main() -> None:
     sys.modules["triton"] = None  # type: ignore[assignment]
     # Collecting garbage while torch loads finds none, and takes a fifth of the time.
     gc.disable()
-    from archaeo_detect_plugin.engine.server import serve
+    from archaeo_detect_plugin.core.memory import LIMIT_NOTICE, require_headroom
 
+    if limit := _memory_limit():
+        print(f"{LIMIT_NOTICE} {limit // 2**20} MB.", file=sys.stderr, flush=True)
+    try:
+        from archaeo_detect_plugin.engine.server import serve
+    finally:
+        # Also after a failure, whose own words seldom name a lack of memory.
+        require_headroom()
     gc.freeze()
     gc.enable()
     serve(requests, replies)
+
+
+def _memory_limit() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
 
 
 if __name__ == "__main__":

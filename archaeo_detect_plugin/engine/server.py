@@ -14,7 +14,7 @@ from typing import IO, Any
 import torch
 
 from ..core.errors import UserError
-from ..core.memory import OUT_OF_MEMORY, is_out_of_memory
+from ..core.memory import OUT_OF_MEMORY, is_out_of_memory, require_headroom
 from ..core.messages import Message, read_message, write_message
 from .device import repeatable
 
@@ -51,8 +51,10 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
         del request
 
 
+@cache
 def _module(name: str) -> Any:
     """Imported when first needed, so that no job waits for another's libraries."""
+    require_headroom()
     return import_module(f".{name}", __package__)
 
 

@@ -2,11 +2,10 @@
 
 import contextlib
 import queue
-import signal
 import subprocess  # nosec B404
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import TracebackType
 
@@ -15,7 +14,7 @@ from ..core.messages import Message, read_message, write_message
 from ..core.progress import Progress
 from .commands import next_item
 from .environment import python_command, start
-from .failures import explain
+from .failures import explain_death
 
 _LAUNCHER = Path(__file__).resolve().parents[1] / "engine" / "launch.py"
 _TUNING = {
@@ -48,7 +47,7 @@ class Engine:
         except OSError as error:
             raise UserError(f"Cannot start the engine's Python, {python}: {error.strerror}.") from error
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Message | MemoryError | None] = queue.SimpleQueue()
         self._printed: deque[str] = deque(maxlen=50)
         self._threads = [
             threading.Thread(target=work, daemon=True) for work in (self._write, self._read, self._overhear)
@@ -71,6 +70,8 @@ class Engine:
             message = next_item(self._inbox, self.progress)
             if message is None:
                 raise UserError(self._cause_of_death())
+            if isinstance(message, MemoryError):
+                raise message
             if message.kind == "refused":
                 raise UserError(message.fields["text"])
             if message.kind == "log":
@@ -93,16 +94,32 @@ class Engine:
     def _write(self) -> None:
         if self._process.stdin:
             # A dead engine is reported by the reading side.
-            with contextlib.suppress(OSError), self._process.stdin as stream:
+            with (
+                contextlib.suppress(OSError),
+                self._process.stdin as stream,
+                self._passing_on_memory_errors(),
+            ):
                 while (message := self._outbox.get()) is not None:
                     write_message(stream, message)
 
     def _read(self) -> None:
         if self._process.stdout:
-            with contextlib.suppress(EOFError, ValueError, OSError), self._process.stdout as stream:
+            with (
+                contextlib.suppress(EOFError, ValueError, OSError),
+                self._process.stdout as stream,
+                self._passing_on_memory_errors(),
+            ):
                 while True:
                     self._inbox.put(read_message(stream))
         self._inbox.put(None)
+
+    @contextlib.contextmanager
+    def _passing_on_memory_errors(self) -> Iterator[None]:
+        """To the caller, who would otherwise wait for ever, or blame the engine."""
+        try:
+            yield
+        except MemoryError as error:
+            self._inbox.put(error)
 
     def _overhear(self) -> None:
         if self._process.stderr:
@@ -114,6 +131,4 @@ class Engine:
             self._process.wait(2)
         code = self._process.returncode
         self.stop()
-        if code == -getattr(signal, "SIGKILL", 9):
-            return "The engine was killed, perhaps for lack of memory. Close other programs and run again."
-        return explain("\n".join(self._printed), f"The engine stopped unexpectedly, with exit code {code}.")
+        return explain_death("\n".join(self._printed), code)

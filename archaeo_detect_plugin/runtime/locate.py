@@ -1,12 +1,14 @@
 """Finding a Python that can run the engine."""
 
 import os
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import UserError
+from ..core.progress import Progress
+from .base_python import Downloads, has_lost_its_python, repair_environment
+from .pythons import python_in, qgis_python
 
 _PACKAGES = ("torch", "segmentation_models_pytorch", "safetensors", "scipy", "skimage")
 # Names the environment in use. An install writes it last, so a broken one is never found.
@@ -39,7 +41,18 @@ def find_engine_python(chosen: Chosen | None, home: Path) -> Path:
                 f"{chosen.origin} names a Python that is not there, {chosen.path}. Correct or clear it."
             )
         return chosen.path
-    if (environment := installed_environment(home)) and python_in(environment).is_file():
+    environment = installed_environment(home)
+    # Pointing it to the new QGIS's Python takes a moment, and downloads nothing.
+    if (
+        environment
+        and has_lost_its_python(environment)
+        and not repair_environment(environment, Downloads(), Progress())
+    ):
+        raise UserError(
+            "The Python that the engine was built on is gone, as happens when QGIS is upgraded. Run "
+            "“Install the engine” (qgis_process run archaeo:installengine) to repair it, then run this again."
+        )
+    if environment and python_in(environment).is_file():
         return python_in(environment)
     if all(find_spec(package) for package in _PACKAGES) and (own := qgis_python()):
         return own
@@ -53,20 +66,3 @@ def find_engine_python(chosen: Chosen | None, home: Path) -> Path:
 def installed_environment(home: Path) -> Path | None:
     pointer = home / POINTER
     return home / pointer.read_text("utf-8").strip() if pointer.is_file() else None
-
-
-def python_in(environment: Path) -> Path:
-    return environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-
-
-def qgis_python() -> Path | None:
-    """The interpreter behind QGIS. `sys.executable` is often QGIS itself, so it cannot be trusted."""
-    program, prefix = Path(sys.executable or "."), Path(sys.exec_prefix)
-    versioned = f"python{sys.version_info.major}.{sys.version_info.minor}"
-    places = [
-        prefix / "python.exe",
-        prefix / "bin" / versioned,
-        program.parent / versioned,
-        program.parent / "bin" / versioned,
-    ]
-    return next((path for path in places if path.is_file()), None)

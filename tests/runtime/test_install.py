@@ -1,9 +1,8 @@
-"""The installer with real venv and pip, on a tiny wheel. docs/development.md has the full-size trial."""
+"""The installer with real venv and pip, on a tiny wheel. tests/windows installs the real packages."""
 
 import subprocess
 import sys
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -13,41 +12,18 @@ from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsSettings
 from archaeo_detect_plugin.algorithms.engine_settings import proxy_variables
 from archaeo_detect_plugin.algorithms.install_engine import InstallEngine
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
-from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.runtime import install
-from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine, torch_index
+from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine
 from archaeo_detect_plugin.runtime.locate import find_engine_python
+from tests.installing import Log, borrowing_wheel
 from tests.support import engine_python
-
-
-class Log(Progress):
-    def __init__(self, cancel_at=None):
-        self.text, self._cancel_at = "", cancel_at
-
-    def info(self, text):
-        self.text += text + "\n"
-
-    def is_cancelled(self):
-        return self._cancel_at is not None and self._cancel_at in self.text
 
 
 @pytest.fixture
 def wheels(tmp_path, monkeypatch):
-    """One wheel, which lends the new environment the packages of the test engine."""
-    asked = [engine_python(), "-I", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
-    packages = subprocess.run(asked, capture_output=True, text=True, check=True).stdout
-    folder = tmp_path / "Räder 輪"
-    folder.mkdir()
-    with zipfile.ZipFile(folder / "borrowed-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("borrowed.pth", packages)
-        wheel.writestr("borrowed-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: borrowed\nVersion: 1\n")
-        wheel.writestr(
-            "borrowed-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        wheel.writestr("borrowed-1.dist-info/RECORD", "")
     monkeypatch.setattr(install, "REQUIREMENTS", tmp_path / "requirements.txt")
     install.REQUIREMENTS.write_text("borrowed==1\n")
-    return folder
+    return borrowing_wheel(tmp_path / "Räder 輪", engine_python())
 
 
 def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path):
@@ -119,19 +95,3 @@ def test_pip_goes_through_qgis_proxy(wheels, tmp_path, monkeypatch, qgis_app):
             install_engine(InstallSettings(tmp_path / "home", "cuda", proxy=proxy), Log())
         server.shutdown()
     assert asked == [("http://127.0.0.1:9/simple/borrowed/", "Basic bWU6cEBzcw==")]
-
-
-@pytest.mark.parametrize(
-    ("platform", "card", "build"),
-    [
-        ("win32", False, None),
-        ("win32", True, "cu130"),
-        ("linux", False, "cpu"),
-        ("linux", True, None),
-        ("darwin", False, None),
-    ],
-)
-def test_the_build_suits_the_computer(monkeypatch, platform, card, build):
-    monkeypatch.setattr(install.shutil, "which", lambda name: card)
-    index = torch_index(platform, "auto")
-    assert (index and index.rpartition("/")[2]) == build

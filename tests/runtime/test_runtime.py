@@ -10,7 +10,6 @@ from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.environment import python_command, start
-from archaeo_detect_plugin.runtime.failures import explain
 from archaeo_detect_plugin.runtime.locate import (
     POINTER,
     chosen_by_user,
@@ -61,21 +60,3 @@ def test_a_python_without_torch_gets_one_line_of_advice():
     ):
         engine.send(Message("check"))
         engine.receive()
-
-
-@pytest.mark.parametrize(
-    ("printed", "remedy"),
-    [
-        (
-            'OSError: [WinError 1114] DLL initialization routine failed. Error loading "c10.dll"',
-            "Visual C++",
-        ),
-        ("ERROR: No matching distribution found for torch", "no wheel for this computer"),
-        (
-            "Retrying after NewConnectionError\nERROR: No matching distribution found for torch",
-            "cannot be reached",
-        ),
-    ],
-)
-def test_known_failures(printed, remedy):
-    assert remedy in explain(printed, "")

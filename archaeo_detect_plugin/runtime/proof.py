@@ -1,0 +1,38 @@
+"""Proving an installed engine with a forward pass, on the CPU if its graphics card fails."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..core.devices import GPU_FAILED
+from ..core.errors import UserError
+from ..core.messages import Message
+from ..core.progress import Progress
+from .client import Engine
+from .pythons import python_in
+
+
+@dataclass(frozen=True)
+class Proof:
+    torch: str
+    build: str
+    device: str
+    gpu_failure: str = ""
+
+    @property
+    def on_cuda(self) -> bool:
+        return self.device.startswith("CUDA")
+
+
+def prove_engine(environment: Path, progress: Progress) -> Proof:
+    progress.info("Checking the engine with a forward pass.")
+    with Engine(python_in(environment), progress) as engine:
+        engine.send(Message("check", {"device": "cpu"}))
+        on_cpu = Proof(**engine.receive().fields)
+        (environment / GPU_FAILED).unlink(missing_ok=True)
+        engine.send(Message("check", {"device": "auto"}))
+        try:
+            return Proof(**engine.receive().fields)
+        except UserError as error:
+            # A bad driver can end the whole process, so the engine cannot find this out at every start.
+            (environment / GPU_FAILED).write_text(str(error), "utf-8")
+            return replace(on_cpu, gpu_failure=str(error))
