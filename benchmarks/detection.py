@@ -20,7 +20,7 @@ def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
     ):
         found = results / f"{name}.gpkg"
         profile.run("detect", INPUT=data / name / "dtm.tif", OUTPUT=found)
-        scores = profile.run(
+        scoring = profile.run(
             "evaluate",
             INPUT=found,
             REFERENCE=data / name / f"{inventory}.geojson",
@@ -28,11 +28,14 @@ def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
             TOLERANCE=tolerance,
             OUTPUT=results / f"{name}-scored.gpkg",
             REPORT=results / f"{name}.html",
-        ).results
+        )
         print(
-            f"{name}, {site_class}: {object_scores(scores)} (target: {target}); all detections: "
+            f"{name}, {site_class}: {object_scores(scoring.results)} (target: {target}); all detections: "
             f"{_classes(found)}"
         )
+        for line in scoring.log:
+            if "do not count as missed" in line:
+                print(f"{name}: {line}")
     mosaic, found = results / "lowland.vrt", results / "lowland.gpkg"
     gdal.BuildVRT(str(mosaic), sorted(map(str, (data / "lowland" / "test").glob("*.tif")))).Close()
     run = profile.run("detect", INPUT=mosaic, OUTPUT=found).results

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import compress
+from pathlib import PureWindowsPath
 from typing import Any
 
 from qgis.core import (
@@ -160,7 +161,10 @@ class Evaluate(Algorithm):
         found = run.found.where(wanted)
         if only and known_class:
             known = known.of_class(known_class, only, IGNORE_CLASS, "")
+        if record and known_class and found_class.lower() == "class":
+            self._remarks += _about_foreign_classes(record, known.column(known_class))
         self.notes += found.notes + known.notes + self._remarks
+        self._settings = _settings(record, known_class, only)
         self._crs = found.crs if found.crs.isValid() else known.crs
         detections = found.records(self._crs, values.context, only_class=only or ONLY_CLASS)
         if known_class:
@@ -190,7 +194,7 @@ class Evaluate(Algorithm):
             progress.info(line)
         if report := outputs.draft("REPORT"):
             explained_result = replace(result, left_out=self._remarks + result.left_out)
-            write_evaluation_report(report, explained_result, self._comparison, versions())
+            write_evaluation_report(report, explained_result, self._comparison, self._settings, versions())
         total = result.total
         return {
             "PRECISION": total.precision or 0.0,
@@ -207,6 +211,28 @@ class Evaluate(Algorithm):
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         style_by_category(result_layer(context, results["OUTPUT"]), "status", _STATUS_COLOURS)
+
+
+def _settings(record: SearchRecord | None, known_class: str, only: str) -> dict[str, str]:
+    classes = "Not compared: any detection can hit any known object."
+    if known_class:
+        classes = f"Compared with the inventory's field “{known_class}”."
+    settings = {"Classes": f"{classes} Only “{only}” is scored." if only else classes}
+    if record:
+        model = PureWindowsPath(record.model_path).name or "The bundled model"
+        settings["Run"] = f"{model} (SHA-256 {record.model_digest[:12]}…), threshold {record.threshold:g}."
+    return settings
+
+
+def _about_foreign_classes(record: SearchRecord, known_classes: list[Any]) -> list[str]:
+    usual = {class_key(entry.name) for entry in record.classes} | {"", IGNORE_CLASS, BACKGROUND_CLASS}
+    foreign = sorted({name for name in map(tidy_class, known_classes) if class_key(name) not in usual})
+    if not foreign:
+        return []
+    return [
+        f"The model does not know these classes of the inventory, so their sites count as missed: "
+        f"{listed(foreign)}. To score one class alone, give it as ONLY_CLASS."
+    ]
 
 
 def _classes(run: RunDetections, class_field: str) -> list[str]:

@@ -14,22 +14,28 @@ from .vectors import iou, objects_of, polygons_of, repaired, union
 _SLIVER_M2, _SLIVER_SHARE_OF_LARGEST = 1.0, 0.01
 _CONVEX_SHARE_OF_HULL = 0.99
 _DEPTH_STEP = 1.08
+_STRAIGHT = 1e-3  # radians
+_OUTWARD_TURNS_A_NECK = 4
 
 
 class Likeness(NamedTuple):
     """How plainly an outline must be a row of circles before it is cut.
 
-    A neck is at most `neck` times as wide as its smaller circle. The circles' IoU with the outline is at
-    least `fit`.
+    A neck is at most `neck` times as wide as its smaller circle, and set in by `notch_m` or more on each
+    side. The circles' IoU with the outline is at least `fit`.
     """
 
     neck: float
+    notch_m: float
     fit: float
 
+    def is_neck(self, half_width: float, radius: float) -> bool:
+        return half_width <= min(self.neck * radius, radius - self.notch_m)
 
-BUFFERED_POINTS = Likeness(neck=0.95, fit=0.95)
+
+BUFFERED_POINTS = Likeness(neck=0.95, notch_m=0, fit=0.95)
 # As detection parts touching mounds. This would also cut a twin mound that someone drew as one.
-ROUGHLY_ROUND = Likeness(neck=0.8, fit=0.7)
+ROUGHLY_ROUND = Likeness(neck=0.8, notch_m=0.75, fit=0.7)
 
 
 class _Circle(NamedTuple):
@@ -59,7 +65,7 @@ def lobes_of(shape: ogr.Geometry, likeness: Likeness) -> list[ogr.Geometry]:
         return [shape]
     if shape.GetArea() >= _CONVEX_SHARE_OF_HULL * shape.ConvexHull().GetArea():
         return [shape]
-    if likeness == BUFFERED_POINTS and _follows_cells(shape):
+    if likeness == BUFFERED_POINTS and not _is_made_of_arcs(shape):
         return [shape]
     # For a circle this is a quarter of the radius.
     depth = shape.GetArea() / shape.Boundary().Length() / 2
@@ -71,10 +77,14 @@ def lobes_of(shape: ogr.Geometry, likeness: Likeness) -> list[ogr.Geometry]:
     return [_share_of(shape, circle, circles) for circle in circles]
 
 
-def _follows_cells(shape: ogr.Geometry) -> bool:
-    """Such steps never fit circles well, and trying takes long on a layer of detections."""
-    sides = np.diff(shape.GetGeometryRef(0).GetPoints(), axis=0)
-    return bool(np.isclose(sides, 0, atol=1e-6).any(axis=1).all())
+def _is_made_of_arcs(shape: ogr.Geometry) -> bool:
+    """Such an outline turns inwards only at its necks. This spares shrinking thousands of ragged ones."""
+    ring = shape.GetGeometryRef(0)
+    corners = np.array(ring.GetPoints())
+    sides = np.diff(corners[:, 0] + 1j * corners[:, 1])
+    turns = np.angle(sides * np.roll(sides, 1).conj())
+    left, right = np.count_nonzero(turns > _STRAIGHT), np.count_nonzero(turns < -_STRAIGHT)
+    return bool(_OUTWARD_TURNS_A_NECK * min(left, right) <= max(left, right))
 
 
 def _circles_in(pieces: Sequence[ogr.Geometry], depth: float, likeness: Likeness) -> list[_Circle]:
@@ -91,7 +101,7 @@ def _circles_in(pieces: Sequence[ogr.Geometry], depth: float, likeness: Likeness
         else:
             half_width = 2 * last.GetArea() / last.Boundary().Length()
             circles.append(_Circle(last_depth + half_width, centroid(last)))
-    beyond_a_neck = [circle for circle in circles if likeness.neck * circle.radius >= depth]
+    beyond_a_neck = [circle for circle in circles if likeness.is_neck(depth, circle.radius)]
     return beyond_a_neck or sorted(circles)[-1:]
 
 

@@ -94,7 +94,9 @@ def _in_bounding_box(place: tuple[float, float], shape: ogr.Geometry) -> bool:
 
 
 def _overlap(first: ogr.Geometry, second: ogr.Geometry) -> bool:
-    return first.Intersects(second) and iou(first, second) >= _LEAST_IOU
+    smaller, larger = sorted((first.GetArea(), second.GetArea()))
+    # The sizes rule out most pairs, far sooner than an overlay does.
+    return smaller >= _LEAST_IOU * larger and iou(first, second) >= _LEAST_IOU
 
 
 def _run_together(first: ogr.Geometry, second: ogr.Geometry, reach: float) -> bool:

@@ -97,7 +97,8 @@ def area_of(shape: ogr.Geometry) -> float:
 def iou(first: ogr.Geometry, second: ogr.Geometry) -> float:
     """Shared area over joint area."""
     shared = area_of(first.Intersection(second))
-    return shared / (area_of(first) + area_of(second) - shared) if shared else 0.0
+    # Rounding can make the shared area a hair larger than either.
+    return min(1.0, shared / (area_of(first) + area_of(second) - shared)) if shared else 0.0
 
 
 def share_inside(shape: ogr.Geometry, ground: ogr.Geometry) -> float:

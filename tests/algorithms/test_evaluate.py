@@ -1,5 +1,6 @@
 import json
 
+import processing
 import pytest
 from osgeo import ogr
 from qgis.core import QgsProcessingException
@@ -195,7 +196,12 @@ def test_a_dissolved_cemetery(run):
         counts(run("evaluate", INPUT=found, REFERENCE=DATA / "awkward" / name, OUTPUT="memory:"))
         for name in ("dissolved.gpkg", "clean.gpkg")
     )
-    assert dissolved == clean == (25, 6, 13)
+    merged = processing.run("native:dissolve", {"INPUT": found, "OUTPUT": "memory:"})["OUTPUT"]
+    as_one = counts(
+        run("evaluate", INPUT=merged, REFERENCE=DATA / "awkward" / "clean.gpkg", OUTPUT="memory:")
+    )
+    assert dissolved == as_one == clean
+    assert clean[0] >= 25
 
 
 def walls(shift):

@@ -195,3 +195,11 @@ def test_background_is_in_the_mean_iou_only_with_a_surveyed_area(score, colours,
     for results, words in ((plain, "0.750, without background"), (surveyed, "0.811, with background")):
         assert words in results["page"]
         assert words in str(log)
+
+
+def test_the_report_names_the_run_and_the_classes_that_the_model_lacks(score, detections, inventory):
+    add_row(inventory, point(200, 200), {"class": "church"})
+    page = score(detections)["page"]
+    assert "so their sites count as missed: church." in page
+    assert "The bundled model (SHA-256 " in page
+    assert "church" not in score(detections, ONLY_CLASS="barrow")["page"]

@@ -1,7 +1,7 @@
 """Matching detections to known sites, and counting."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...core.errors import UserError
 from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, listed, spellings
@@ -23,9 +23,12 @@ _BEYOND_M = 2000
 # Objects with these statuses are not scored.
 _UNSURVEYED, _UNSEARCHED, _IGNORED = "unsurveyed", "unsearched", "ignored"
 _LEFT_OUT = {
-    _UNSURVEYED: "{} object(s) outside the surveyed area are not scored.",
-    _UNSEARCHED: "{} known site(s) lie beyond the ground that the run searched, and do not count as missed.",
-    _IGNORED: "{} unmatched detection(s) on ignored entries of the inventory are not scored.",
+    _UNSURVEYED: "{count} object(s) outside the surveyed area are not scored.",
+    _UNSEARCHED: (
+        "{count} known site(s) lie beyond the ground that the run searched, and do not count as missed: "
+        "{entries}."
+    ),
+    _IGNORED: "{count} unmatched detection(s) on ignored entries of the inventory are not scored.",
 }
 
 
@@ -58,16 +61,23 @@ class _Evaluator:
         self._refuse_the_meaningless()
         everything = [*self._found, *self._known]
         result = Evaluation(self._ground.area_km2(everything), self._ground.description)
-        unscored: Counter[str] = Counter()
+        unscored: dict[str, list[Outcome]] = {why: [] for why in _LEFT_OUT}
         for done, key in enumerate(self._keys, 1):
-            outcomes = list(self._outcomes(key, self._found))
-            unscored.update(outcome.status for outcome in outcomes if outcome.status in _LEFT_OUT)
-            if scored := [outcome for outcome in outcomes if outcome.status not in _LEFT_OUT]:
+            scored: list[Outcome] = []
+            for outcome in self._outcomes(key, self._found):
+                unscored.get(outcome.status, scored).append(outcome)
+            if scored:
                 result.outcomes += scored
                 result.tallies[self._name(key)] = tally_of(scored)
                 result.curves[self._name(key)] = self._curve(scored)
             self._progress.advance(0.5 * done / len(self._keys))
-        result.left_out = [text.format(unscored[why]) for why, text in _LEFT_OUT.items() if unscored[why]]
+        result.left_out = [
+            _LEFT_OUT[why].format(
+                count=len(outcomes), entries=self._labels(one.reference for one in outcomes)
+            )
+            for why, outcomes in unscored.items()
+            if outcomes
+        ]
         overall = self._curve(result.outcomes)
         if len(result.tallies) > 1:
             result.curves[ALL_CLASSES] = overall
@@ -112,7 +122,7 @@ class _Evaluator:
             warn(f"No detection hits a known object. {advice}")
         if self._found and self._ground.outline is None:
             searched = hull_of(self._found)
-            if far := [site for site in self._known if searched.Distance(site.shape) > _BEYOND_M]:
+            if far := [site.index for site in self._known if searched.Distance(site.shape) > _BEYOND_M]:
                 warn(
                     f"These lie over 2 km from all detections, and count as missed: {self._labels(far)}. If "
                     "that ground was not searched, give the surveyed area."
@@ -131,14 +141,15 @@ class _Evaluator:
                 f"The inventory's {records} record(s) hold {len(self._known)} sites, which count one by one."
             )
         places = Counter((site.key, site.centre) for site in self._known)
-        if repeated := [site for site in self._known if places[site.key, site.centre] > 1]:
+        if repeated := [site.index for site in self._known if places[site.key, site.centre] > 1]:
             self._progress.warn(
                 f"These inventory entries share their place with another: {self._labels(repeated)}. Each "
                 "needs a detection of its own, so delete any that are entered twice."
             )
 
-    def _labels(self, known: Sequence[Site]) -> str:
-        return listed(list(dict.fromkeys(self._comparison.reference[site.index].label for site in known)))
+    def _labels(self, entries: Iterable[int | None]) -> str:
+        labels = (self._comparison.reference[index].label for index in entries if index is not None)
+        return listed(list(dict.fromkeys(labels)))
 
     def _outcomes(self, key: str, detections: Sequence[Site]) -> Iterator[Outcome]:
         found = [site for site in detections if site.key == key]
@@ -163,7 +174,7 @@ class _Evaluator:
             if not ground.is_surveyed(site):
                 yield Outcome(_UNSURVEYED, name, b"")
             elif not ground.is_searched(site):
-                yield Outcome(_UNSEARCHED, name, b"")
+                yield Outcome(_UNSEARCHED, name, b"", None, site.index)
             else:
                 wkb = bytes(self._plane.from_metres(ground.reach_of(site)).ExportToWkb())
                 yield Outcome(MISSED, name, wkb, None, site.index)

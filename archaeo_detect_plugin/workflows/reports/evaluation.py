@@ -26,8 +26,13 @@ def summary(result: Evaluation, comparison: Comparison) -> Iterator[str]:
 
 
 def write_evaluation_report(
-    path: Path, result: Evaluation, comparison: Comparison, versions: dict[str, str]
+    path: Path,
+    result: Evaluation,
+    comparison: Comparison,
+    settings: dict[str, str],
+    versions: dict[str, str],
 ) -> None:
+    """`settings` are further rows for the methods record."""
     tallies = dict(result.tallies)
     if len(tallies) != 1:
         tallies["All classes together"] = result.total
@@ -46,6 +51,7 @@ def write_evaluation_report(
         table(
             ["Rule", "Value"],
             [
+                *settings.items(),
                 *_rules(comparison.tolerance_m),
                 ("Area", _ground(result)),
                 ("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),

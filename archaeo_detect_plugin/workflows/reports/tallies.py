@@ -23,7 +23,7 @@ def tally_table(tallies: Mapping[str, Tally], area_km2: float | None) -> Html:
     ]
     header = [
         "Class",
-        "Known",
+        "Sites",
         "Found",
         "Missed",
         "Unmatched",
