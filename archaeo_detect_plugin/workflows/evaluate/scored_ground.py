@@ -87,5 +87,5 @@ class ScoredGround:
         return site.shape if site.dimension == 2 else site.shape.Buffer(self._tolerance_m, 8)
 
     def part_of(self, shapes: Iterable[ogr.Geometry]) -> ogr.Geometry:
-        counted = union([union(shapes).Difference(self.ignored.shape)])
+        counted = union(shapes).Difference(self.ignored.shape)
         return counted if self.outline is None else union([counted.Intersection(self.outline)])
