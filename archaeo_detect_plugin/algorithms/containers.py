@@ -1,5 +1,6 @@
 """Files that hold several layers or rasters, of which the user must choose one."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ def later_results(layer: QgsVectorLayer) -> list[str]:
 
 def several_rasters(value: object) -> str:
     """How to choose, if this is the path of such a file. QGIS opens it as nothing, or as its first."""
-    if not isinstance(value, str) or not value.strip() or not Path(value).exists():
+    # Path.exists raises for text that is too long to be a path.
+    if not isinstance(value, str) or not os.path.exists(value):  # noqa: PTH110
         return ""
     found = QgsProviderRegistry.instance().providerMetadata("gdal").querySublayers(value)
     # A scan may have a thumbnail as its second page.
