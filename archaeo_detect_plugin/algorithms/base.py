@@ -15,7 +15,7 @@ from qgis.core import (  # type: ignore[attr-defined]
     QgsProcessingException,
     QgsProcessingFeedback,
 )
-from qgis.PyQt.QtCore import QCoreApplication
+from qgis.PyQt.QtCore import QCoreApplication, QDir
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import Cancelled, UserError
@@ -75,7 +75,7 @@ class Algorithm(QgsProcessingAlgorithm):
             self.notes: list[str] = []
             self.failure = ""
             self.read(values, self._outputs)
-            self._outputs.protect(values.files_read)
+            self._outputs.protect(values.files_read, context)
         return True
 
     def processAlgorithm(
@@ -125,5 +125,6 @@ def _one_line_errors() -> Iterator[None]:
         # GDAL reports every failure as a RuntimeError.
         raise QgsProcessingException(
             f"The job failed: {' '.join(str(error).split())}. If a file could not be written, check that the "
-            "disk has room and that no other program has it open."
+            f"disk has room, also for temporary files in {QDir.tempPath()}, and that no other program has it "
+            "open."
         ) from None

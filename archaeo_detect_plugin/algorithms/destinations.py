@@ -14,6 +14,7 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..geo.layer_naming import fit_layer_name
 
 # Others drop the shapes or the fields, or would wipe the other sheets of a workbook.
 LAYER_FORMATS = ("gpkg", "shp", "geojson", "json", "fgb", "sqlite", "kml", "gml", "csv")
@@ -45,10 +46,13 @@ def parse_destination(definition: Any, value: Any, context: QgsProcessingContext
     if definition.type() == "sink":
         formats = LAYER_FORMATS + POINT_FORMATS * (ANY_FORMAT in definition.metadata())
         return Destination(None) if appends else _layer_destination(text, formats)
+    is_raster = definition.type() == "rasterDestination"
+    # QGIS 4 takes a raster's extension from the format that the user prefers, which need not be GeoTIFF.
+    extension = "tif" if is_raster else definition.defaultFileExtension()
     if text == QgsProcessing.TEMPORARY_OUTPUT:
-        text = definition.generateTemporaryDestination(context)
-    path = _with_suffix(text, definition.defaultFileExtension())
-    if definition.type() == "rasterDestination" and path.suffix.lower() not in (".tif", ".tiff"):
+        text = str(Path(definition.generateTemporaryDestination(context)).with_suffix(f".{extension}"))
+    path = _with_suffix(text, extension)
+    if is_raster and path.suffix.lower() not in (".tif", ".tiff"):
         raise UserError(f"{definition.name()} is written as a GeoTIFF. End its name with .tif.")
     return Destination(path)
 
@@ -72,12 +76,18 @@ def _layer_destination(text: str, formats: tuple[str, ...]) -> Destination:
             f"Results cannot be written to a {path.suffix} file. End the name with one of: "
             f".{', .'.join(formats)}."
         )
-    return Destination(path, layer)
+    return Destination(path, layer and fit_layer_name(layer, path.suffix))
 
 
 def _with_suffix(text: str, extension: str) -> Path:
     path = Path(text).expanduser().absolute()
-    if path.is_dir():
+    if "|" in text:
+        raise UserError(f"QGIS cannot open a file with “|” in its path: {path}. Choose another name.")
+    try:
+        is_folder = path.is_dir()
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}. Choose another name.") from error
+    if is_folder:
         raise UserError(f"{path} is a folder. Give a file name for the output.")
     # The end of "sites_0.5m" is no suffix.
     return path if path.suffix[1:2].isalpha() else path.with_name(f"{path.name}.{extension}")

@@ -1,12 +1,8 @@
 """A run's outputs. Each is written as a draft, and replaces an earlier file only when all are whole."""
 
-import os
-import shutil
-import tempfile
-import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,16 +20,25 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..core.formulas import guarded
 from ..core.progress import Progress
-from ..geo.geopackage import free_layer_name, layer_names, put_layer, tables
-from ..geo.record_files import DATABASES, store_record
-from ..geo.reviewed import Reviewed, back_up, holds_handwork, merged, reviewed_in
+from ..core.scratch import draft_folder, drafts_noted
+from ..core.search_record import SearchRecord
+from ..geo.databases import is_database
+from ..geo.geopackage import free_layer_name, layer_names, tables
+from ..geo.handwork import Handwork, combined, handwork_in
+from ..geo.layer_naming import fit_layer_name
+from ..geo.read_back import Written, check_file, check_layer, check_raster
+from ..geo.record_files import store_record
 from .destinations import WORKBOOKS, Destination, parse_destination
-from .result_files import inert, layer_writer, move_into_place
+from .layer_files import same_file
+from .open_layers import BeingEdited, OpenLayers
+from .publishing import PUBLISHING, Finished, publish
+from .result_files import draft_name, layer_writer
 from .search_record import attach_record
 
-# Two jobs that create the same GeoPackage must not both find it missing.
-_PUBLISHING = threading.Lock()
+# The longest ending that is added to an output's name: a database's journal, or a model's checkpoint.
+_LAYER_ENDING, _MODEL_ENDING = "-journal", ".unfinished.00000000.partial"
 
 
 class FileInUse(NamedTuple):
@@ -43,12 +48,19 @@ class FileInUse(NamedTuple):
 
 @dataclass
 class _Output:
+    """`kind` is the type of its parameter."""
+
     name: str
     destination: Destination
-    is_layer: bool
+    kind: str
     folder: Path | None = None
     fields: Sequence[str] = ()
+    written: Written = field(default_factory=Written)
     result: str = ""
+
+    @property
+    def is_layer(self) -> bool:
+        return self.kind == "sink"
 
 
 class Outputs:
@@ -58,11 +70,10 @@ class Outputs:
         self._algorithm, self._parameters = algorithm, parameters
         self._inputs: Sequence[FileInUse] = ()
         self._outputs: dict[str, _Output] = {}
+        self._draft_folders = ExitStack()
         for definition in algorithm.destinationParameterDefinitions():
             if destination := parse_destination(definition, parameters.get(definition.name()), context):
-                self._outputs[definition.name()] = _Output(
-                    definition.name(), destination, definition.type() == "sink"
-                )
+                self._outputs[definition.name()] = _Output(definition.name(), destination, definition.type())
 
     def wants(self, name: str) -> bool:
         return name in self._outputs
@@ -81,12 +92,12 @@ class Outputs:
         for output in self._outputs.values():
             if output.destination.is_scratch:
                 output.destination = Destination(folder / f"incomplete_{output.name.lower()}.gpkg")
-                _make_draft_folder(output)
+                self._make_draft_folder(output)
         return list(dict.fromkeys(filter(None, map(self.path, self._outputs))))
 
-    def protect(self, inputs: Sequence[FileInUse]) -> None:
-        """Refuse, before any work, an output that would replace an input or another output."""
-        self._inputs = inputs
+    def protect(self, inputs: Sequence[FileInUse], context: QgsProcessingContext) -> None:
+        """Refuse, before any work, an output that would replace an input, another output or unsaved edits."""
+        self._inputs, self._open_layers = inputs, OpenLayers(context)
         taken = [(file.path, "an input") for file in inputs]
         for output in self._outputs.values():
             path, layer = output.destination.path, output.destination.layer.lower()
@@ -102,36 +113,40 @@ class Outputs:
             elif (
                 path.suffix.lower() in WORKBOOKS
                 and path.exists()
-                and set(layer_names(path)) - {layer or path.stem}
+                and set(layer_names(path)) - _sheet_names(output.destination)
             ):
                 clash = "a workbook with other sheets"
             else:
-                clash = next((what for other, what in taken if _same_file(path, other)), None)
+                clash = next((what for other, what in taken if same_file(path, other)), None)
             if clash:
                 target = f"{path}|layername={layer}" if layer else path
                 raise UserError(f"{output.name} would replace {clash}: {target}. Choose another name.")
             taken.append((path, output.name))
+            try:
+                self._open_layers.refuse_unsaved_edits(path, layer or self._own_layer_name(output))
+            except BeingEdited as error:
+                raise UserError(
+                    f"{output.name} cannot be written to {path.name}, since {error}. Save or discard them."
+                ) from error
 
     @contextmanager
     def drafting(self) -> Iterator[None]:
         """Makes a draft folder beside each output, which also shows early that it can be written."""
-        try:
+        with self._draft_folders:
             for output in self._outputs.values():
-                _make_draft_folder(output)
+                self._make_draft_folder(output)
+            places = {path.parent for path in map(self.path, self._outputs) if path}
+            # A job that needs no temporary folder must not fail for lack of room in it.
+            with suppress(OSError):
+                self._draft_folders.enter_context(drafts_noted(places))
             yield
-        finally:
-            for output in self._outputs.values():
-                if output.folder:
-                    shutil.rmtree(output.folder, ignore_errors=True)
 
     def draft(self, name: str) -> Path | None:
         """Where to write an output, or None if it is not wanted."""
         output = self._outputs.get(name)
-        return (
-            output.folder / output.destination.path.name
-            if output and output.folder and output.destination.path
-            else None
-        )
+        if output is None or output.folder is None or (path := output.destination.path) is None:
+            return None
+        return output.folder / (draft_name(path) if output.is_layer else path.name)
 
     def required_draft(self, name: str) -> Path:
         return self.draft(name) or self.required(name)
@@ -152,16 +167,19 @@ class Outputs:
                 self._parameters, name, context, fields, kind, crs
             )
         else:
-            output.fields = fields.names()
-            sink = layer_writer(draft, output.destination.layer, fields, kind, crs, context)
+            output.fields, output.written = fields.names(), Written(has_crs=crs.isValid())
+            layer_name = output.destination.layer or output.destination.path.stem
+            sink = layer_writer(draft, layer_name, fields, kind, crs, context)
         spreadsheet = draft is not None and draft.suffix.lower() in (".csv", ".ods")
         try:
             for feature in features:
                 progress.check()
                 if spreadsheet:
-                    feature.setAttributes([inert(value, draft.suffix) for value in feature.attributes()])
+                    feature.setAttributes([guarded(value, draft.suffix) for value in feature.attributes()])
                 if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                     raise OSError(sink.lastError())
+                output.written.features += 1
+                output.written.shapes += not feature.geometry().isEmpty()
             if not sink.flushBuffer():
                 raise OSError(sink.lastError())
         finally:
@@ -172,50 +190,77 @@ class Outputs:
         """With the layer that has just been written."""
         output = self._outputs[name]
         if draft := self.draft(name):
-            store_record(record_file, draft)
+            with record_file.open("rb") as record:
+                store_record(record, draft)
         elif layer := context.temporaryLayerStore().mapLayer(output.result):
             attach_record(layer, record_file.read_bytes())
 
     def publish(self, progress: Progress) -> dict[str, str]:
-        with _PUBLISHING:
-            # Databases first: only they can still run out of room.
-            for output in sorted(self._outputs.values(), key=self._joins_database, reverse=True):
-                path, draft = output.destination.path, self.draft(output.name)
-                if path is None or draft is None:
-                    continue
-                output.result = str(path)
-                layer = self._layer_name(output, output.fields)
-                if output.is_layer and holds_handwork(path, layer, output.fields):
-                    progress.warn(
-                        f"The layer that {output.name} replaces has been worked on. It is kept whole as "
-                        f"{back_up(path, layer)}."
-                    )
-                if not self._joins_database(output):
-                    move_into_place(draft, path)
-                    output.result += "|layername=waypoints" * (
-                        path.suffix.lower() == ".gpx" and self._is_loaded(output.name)
-                    )
-                    continue
-                verb = "Replaced" if layer.lower() in tables(path) else "Added"
-                put_layer(draft, path, layer)
-                if sum(fields is not None for fields in tables(path).values()) > 1:
-                    output.result += f"|layername={layer}"
-                    progress.info(f"{verb} the layer “{layer}” in {path.name}, and kept its other layers.")
+        files = [output for output in self._outputs.values() if output.destination.path]
+        for output in files:
+            progress.check()
+            self._read_back(output)
+        with PUBLISHING:
+            sources = publish([self._finished(output) for output in files], self._open_layers, progress)
+        for output in files:
+            output.result = sources[output.name]
+            if output.destination.path.suffix.lower() == ".gpx" and self._is_loaded(output.name):
+                output.result += "|layername=waypoints"
         return {name: output.result for name, output in self._outputs.items()}
 
-    def reviewed(self, name: str, fields: Sequence[str], crs: osr.SpatialReference | None) -> list[Reviewed]:
-        """The verdicts that are in an output's place now."""
+    def handwork(
+        self,
+        name: str,
+        fields: Sequence[str],
+        crs: osr.SpatialReference | None,
+        new_run: Callable[[], SearchRecord],
+    ) -> Handwork:
+        """What someone has done to the layer that is in an output's place now."""
         output = self._outputs[name]
         if (path := output.destination.path) is None:
-            return []
-        layer = self._layer_name(output, fields)
-        # A layer to which the user has added fields is not replaced, but its verdicts count all the same.
-        beside = (
-            reviewed_in(path, path.stem, crs)
-            if layer and layer != path.stem and not output.destination.layer
-            else []
+            return Handwork()
+        layer, own_name = self._layer_name(output, fields), self._own_layer_name(output)
+        work = handwork_in(path, layer, crs, new_run)
+        if layer != own_name and not output.destination.layer:
+            # A layer to which the user has added fields is not replaced, but the work on it counts.
+            work, _ = combined(handwork_in(path, own_name, crs, new_run), work)
+        return work
+
+    def _make_draft_folder(self, output: _Output) -> None:
+        if (path := output.destination.path) is None:
+            return
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            output.folder = self._draft_folders.enter_context(draft_folder(path.parent))
+        except OSError as error:
+            raise UserError(
+                f"Cannot write into {path.parent}: {error.strerror}. Choose another folder."
+            ) from error
+        ending = _MODEL_ENDING if path.suffix.lower() == ".safetensors" else _LAYER_ENDING
+        _try_name(output.folder / f"{path.name}{ending}", path)
+
+    def _read_back(self, output: _Output) -> None:
+        draft = self.required_draft(output.name)
+        if output.is_layer:
+            check_layer(draft, output.written)
+        elif output.kind == "rasterDestination":
+            check_raster(draft)
+        else:
+            check_file(draft)
+
+    def _finished(self, output: _Output) -> Finished:
+        return Finished(
+            output.name,
+            self.required_draft(output.name),
+            self.required(output.name),
+            output.fields if output.is_layer else None,
+            self._layer_name(output, output.fields),
         )
-        return merged(beside, reviewed_in(path, layer, crs))[0]
+
+    def _own_layer_name(self, output: _Output) -> str:
+        """The one that is named after the database which it joins, if any."""
+        path = output.destination.path
+        return fit_layer_name(path.stem, path.suffix) if self._joins_database(output) else ""
 
     def _layer_name(self, output: _Output, fields: Sequence[str]) -> str:
         """In the database that is there already, if any."""
@@ -245,30 +290,28 @@ class Outputs:
 
     def _joins_database(self, output: _Output) -> bool:
         path = output.destination.path
-        return bool(
-            output.is_layer
-            and path
-            and path.suffix.lower() in DATABASES
-            and path.exists()
-            and path.stat().st_size
-        )
+        return bool(output.is_layer and path and is_database(path) and path.exists() and path.stat().st_size)
 
     def _input_layers(self, path: Path) -> set[str]:
-        return {file.layer for file in self._inputs if _same_file(file.path, path)}
+        return {file.layer for file in self._inputs if same_file(file.path, path)}
 
 
-def _make_draft_folder(output: _Output) -> None:
-    if path := output.destination.path:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            output.folder = Path(tempfile.mkdtemp(prefix=".archaeo-draft-", dir=path.parent))
-        except OSError as error:
-            raise UserError(
-                f"Cannot write into {path.parent}: {error.strerror}. Choose another folder."
-            ) from error
+def _try_name(trial: Path, path: Path) -> None:
+    """Drives differ in the lengths and the characters that they take."""
+    try:
+        trial.touch()
+        # Windows takes a name such as nul.gpkg for a device, and a colon for the start of a hidden stream.
+        (made,) = trial.parent.iterdir()
+        made.unlink()
+        if made.suffix != trial.suffix:
+            raise ValueError(made.name)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"“{path.name}” cannot be a file's name in {path.parent}. Choose a shorter or plainer one."
+        ) from error
 
 
-def _same_file(first: Path, second: Path) -> bool:
-    if first.exists() and second.exists():
-        return first.samefile(second)
-    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())
+def _sheet_names(destination: Destination) -> set[str]:
+    """Those that an earlier run may have given to its one sheet."""
+    wanted = destination.layer or destination.path.stem
+    return {wanted, fit_layer_name(wanted, destination.path.suffix)}

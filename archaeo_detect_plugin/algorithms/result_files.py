@@ -1,6 +1,6 @@
-"""Writing result files, and putting them in place."""
+"""Writing layers to files."""
 
-import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
-from ..geo.record_files import SIDE_FILE
-
-# Statistics, pyramids and indexes of the file that is being replaced would misdescribe the new one.
-_STALE_AFTER = (".aux.xml", ".ovr", ".msk", SIDE_FILE)
-_STALE_WITH_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
+from ..geo.layer_naming import fit_layer_name
 
 
 def fields_of(kinds: Mapping[str, type]) -> QgsFields:
@@ -42,6 +38,14 @@ def new_feature(fields: QgsFields, wkb: bytes | None, attributes: list[Any]) -> 
     return feature
 
 
+def draft_name(path: Path) -> str:
+    """A name for the draft that the format's writer leaves as it is."""
+    suffix = path.suffix.lower()
+    # A GML file names its schema without escaping the name.
+    stem = re.sub('[&<"]', "_", path.stem) if suffix == ".gml" else path.stem
+    return stem + (".geojson" if suffix == ".json" else suffix)
+
+
 def layer_writer(
     path: Path,
     layer: str,
@@ -51,14 +55,21 @@ def layer_writer(
     context: QgsProcessingContext,
 ) -> QgsVectorFileWriter:
     options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
-    options.layerName = layer or path.stem
+    # By the extension alone, QGIS would write a .tab file.
+    is_mif = path.suffix == ".mif"
+    options.driverName = "MapInfo MIF" if is_mif else QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.layerName = fit_layer_name(layer, path.suffix)
     options.fileEncoding = "UTF-8"
     options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
     options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
     if options.driverName == "CSV":
         # A list of sites without their places and CRS is of no use.
         options.layerOptions = ["GEOMETRY=AS_WKT", "WRITE_BOM=YES", "CREATE_CSVT=YES"]
+    if options.driverName == "SQLite":
+        # Or the layer would get another name than the next run looks for.
+        options.layerOptions = [
+            option.replace("LAUNDER=YES", "LAUNDER=NO") for option in options.layerOptions
+        ]
     writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context.transformContext(), options)
     if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
         problem = writer.errorMessage()
@@ -66,24 +77,3 @@ def layer_writer(
         del writer
         raise OSError(problem)
     return writer
-
-
-def inert(value: Any, suffix: str) -> Any:
-    """A spreadsheet would run text that starts like a formula. In .ods, only GDAL's own prefix makes one."""
-    starts = ("of:=",) if suffix.lower() == ".ods" else ("=", "+", "-", "@", "\t", "\r")
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(starts) else value
-
-
-def move_into_place(draft: Path, path: Path) -> None:
-    """The main file goes first: if another program holds it, nothing has changed yet."""
-    companions = [file for file in draft.parent.iterdir() if file != draft]
-    if draft.exists():
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
-    for suffix in _STALE_AFTER:
-        path.with_name(path.name + suffix).unlink(missing_ok=True)
-    for suffix in _STALE_WITH_SHAPEFILE if path.suffix.lower() == ".shp" else ():
-        path.with_suffix(suffix).unlink(missing_ok=True)
-    for file in companions:
-        file.replace(path.with_name(file.name))

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from qgis.core import (
@@ -9,25 +10,24 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterFeatureSource,
     QgsVectorLayer,
 )
 
-from ..core.errors import UserError
 from ..core.inventory import listed
 from ..core.progress import Progress
 from ..core.scratch import scratch_folder
 from ..core.search_record import SearchRecord, write_record
 from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
-from ..geo.reviewed import Reviewed, carried_over, merged
+from ..geo.handwork import combined
 from ..geo.source import RasterInput, parse_crs
-from ..geo.vectors import repaired
-from ..workflows.carry_over import as_detected, result_rows
+from ..workflows.carry_over import Result, as_detected
 from ..workflows.search import BUNDLED_MODEL, Found, SearchSettings
 from ..workflows.survey.region import Region
 from .base import Algorithm
-from .features import read_features
+from .given_review import GivenReview
 from .origin import Origin, described
 from .outputs import Outputs
 from .parameters import (
@@ -69,8 +69,15 @@ class SearchAlgorithm(Algorithm):
                     [Qgis.ProcessingSourceType.VectorAnyGeometry],
                     optional=True,
                 ),
-                "Its verdicts and notes pass to the detections in the same places. Those in a layer that "
-                "OUTPUT replaces always do.",
+                "Its verdicts, notes, corrections and deletions pass to the detections in the same places. "
+                "Those in a layer that OUTPUT replaces always do.",
+            ),
+            explained(
+                QgsProcessingParameterBoolean(
+                    "RESTORE_DELETED", self.tr("Bring back deleted detections"), False
+                ),
+                "Otherwise, what you deleted from the earlier layer stays deleted when it is detected again.",
+                advanced=True,
             ),
             height_factor_parameter(),
         ]
@@ -86,15 +93,10 @@ class SearchAlgorithm(Algorithm):
             min_area_m2=values.number("MIN_AREA"),
             device=values.choice("DEVICE"),
         )
-        self.card, self._model, self._review = settings.card(), values.path("MODEL"), None
+        self.card, self._model = settings.card(), values.path("MODEL")
         self._search, self._model_digest = settings, hashlib.sha256(settings.model.read_bytes()).hexdigest()
-        if values.is_set("REVIEWED"):
-            # It may be the output too: it is backed up before it is replaced.
-            review = read_features(Values(self, values.parameters, values.context), "REVIEWED")
-            if (verdicts := review.verdicts()) is None:
-                raise UserError(f"{review.name} has no verdict field. Choose a layer that you have reviewed.")
-            notes = review.texts(NOTE_FIELD)
-            self._review = review.where(any(said) for said in zip(verdicts, notes, strict=True))
+        self._review = GivenReview(values) if values.is_set("REVIEWED") else None
+        self._restore_deleted = values.flag("RESTORE_DELETED")
         return settings
 
     def write_detections(
@@ -105,27 +107,30 @@ class SearchAlgorithm(Algorithm):
         context: QgsProcessingContext,
         progress: Progress,
     ) -> dict[str, Any]:
-        measures = "confidence", "area_m2", "diameter_m", *["relief_m"] * self.card.input.is_terrain
-        kinds, reference = (
-            {"class": str, **dict.fromkeys(measures, float), "id": str},
-            parse_crs(crs_text(crs)),
-        )
+        kinds = {"class": str, "confidence": float, "area_m2": float, "diameter_m": float}
+        if self.card.input.is_terrain:
+            kinds["relief_m"] = float
+        kinds["id"] = str
+        record, reference = self._record(found, crs, outputs), parse_crs(crs_text(crs))
+        new_run = cache(lambda: replace(record, detections=as_detected(found)))
         # Only now, since the review may have gone on while this ran.
-        earlier, conflicts = merged(
-            outputs.reviewed("OUTPUT", list(kinds), reference), self._given(crs, context)
-        )
-        if conflicts:
-            progress.warn(f"REVIEWED changes the verdicts that OUTPUT had for: {listed(conflicts)}.")
-        kinds |= dict.fromkeys((VERDICT_FIELD, NOTE_FIELD) if earlier else (), str)
+        earlier = outputs.handwork("OUTPUT", list(kinds), reference, new_run)
+        if self._review:
+            earlier, conflicts = combined(earlier, self._review.handwork(crs, context))
+            if conflicts:
+                progress.warn(f"REVIEWED changes the verdicts that OUTPUT had for: {listed(conflicts)}.")
+        result = Result(found, replace(earlier, deleted={}) if self._restore_deleted else earlier, reference)
+        result.report(progress)
+        if earlier.reviewed:
+            kinds |= {VERDICT_FIELD: str, NOTE_FIELD: str}
         fields = fields_of(kinds)
-        carried, left = carried_over(earlier, found.detections)
-        rows = result_rows(found, earlier, carried, left, reference, progress)
-        features = (new_feature(fields, wkb, [row.get(name) for name in kinds]) for wkb, row in rows)
+        features = (new_feature(fields, wkb, [row.get(name) for name in kinds]) for wkb, row in result.rows())
         outputs.write_features("OUTPUT", fields, Qgis.WkbType.Polygon, crs, features, context, progress)
         with scratch_folder() as folder:
-            write_record(folder / "record", self._record(found, crs, outputs), as_detected(found, carried))
+            record = replace(record, undetected=result.undetected)
+            write_record(folder / "record", record, result.detections())
             outputs.keep_record("OUTPUT", folder / "record", context)
-        return {"COUNT": sum(found.detections.counts().values()), "SEARCHED_KM2": found.searched_km2}
+        return {"COUNT": result.count, "SEARCHED_KM2": found.searched_km2}
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         colours = {entry.name: entry.colour for entry in self.card.classes}
@@ -151,12 +156,3 @@ class SearchAlgorithm(Algorithm):
             ground=described(self.ground),
             written_in=str(path.parent) if path else "",
         )
-
-    def _given(self, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> list[Reviewed]:
-        if (review := self._review) is None:
-            return []
-        columns = review.texts("class"), review.verdicts() or [], review.texts(NOTE_FIELD), review.ids()
-        return [
-            Reviewed(repaired(record.wkb), *said)
-            for record, *said in zip(review.records(crs, context), *columns, strict=True)
-        ]

@@ -1,24 +1,17 @@
 """The search record of a layer in QGIS."""
 
+import io
 import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from qgis.core import (
-    Qgis,
-    QgsFeatureRequest,
-    QgsMapLayer,
-    QgsProviderRegistry,
-    QgsVariantUtils,
-    QgsVectorLayer,
-)
+from qgis.core import Qgis, QgsFeatureRequest, QgsMapLayer, QgsVariantUtils, QgsVectorLayer
 from qgis.PyQt.QtCore import QByteArray
 
-from ..core.scratch import scratch_folder
 from ..core.search_record import SearchRecord, read_record
 from ..geo.record_files import fitting_record, store_record, stored_records
+from .layer_files import file_of, layer_name_of
 
 # Qt's own kind of property: a custom property would put site locations into projects and copied styles.
 _PROPERTY = "archaeo_search_record"
@@ -45,27 +38,13 @@ def take_record_along(layer: QgsVectorLayer, path: Path) -> None:
     """Into a new file that holds a copy of the layer and nothing else."""
     for stored in _stored(layer):
         if read_record(stored):
-            with scratch_folder() as folder:
-                (folder / "record").write_bytes(stored)
-                store_record(folder / "record", path)
+            store_record(io.BytesIO(stored), path)
             return
-
-
-def file_of(layer: QgsVectorLayer) -> Path | None:
-    """QGIS opens a CSV file with either of two providers."""
-    if layer.providerType() not in ("ogr", "delimitedtext"):
-        return None
-    return Path(_source(layer)["path"])
-
-
-def _source(layer: QgsVectorLayer) -> dict[str, Any]:
-    return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
 
 
 def _stored(layer: QgsVectorLayer) -> Iterator[bytes]:
     if path := file_of(layer):
-        name = _source(layer).get("layerName")
-        yield from stored_records(path, name if isinstance(name, str) else "")
+        yield from stored_records(path, layer_name_of(layer))
     if isinstance(attached := layer.property(_PROPERTY), QByteArray):
         yield attached.data()
 

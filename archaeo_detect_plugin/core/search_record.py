@@ -6,6 +6,7 @@ they need not all be in memory while they are written.
 
 import io
 import json
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -41,6 +42,11 @@ def packed(wkb: bytes) -> bytes:
     return zlib.compress(wkb, 1)
 
 
+def sizes(area_m2: float) -> dict[str, float]:
+    """A row's attributes. The diameter is that of a circle with the same area."""
+    return {"area_m2": round(area_m2, 6), "diameter_m": round(2 * math.sqrt(area_m2 / math.pi), 2)}
+
+
 @dataclass(frozen=True)
 class SearchRecord:
     """`searched_wkb` is a multipolygon. `classes` carry the least area that was in effect.
@@ -48,7 +54,7 @@ class SearchRecord:
     `model_path` is empty for the bundled model, and `model_digest` is the SHA-256 of the model's file.
     `ground` describes the raster or the folder of tiles, and `written_in` is the folder of the output.
     `detections` are this run's own, by their ids in the layer. Those that the layer lacks were deleted.
-    `deleted_earlier` were deleted from an earlier result, and this run did not detect them.
+    `undetected` are earlier runs' detections that someone deleted or worked on, and that this run lacks.
     """
 
     searched_wkb: bytes
@@ -60,7 +66,7 @@ class SearchRecord:
     ground: dict[str, Any] | None = None
     written_in: str = ""
     detections: Mapping[str, Detected] = field(default_factory=dict, repr=False)
-    deleted_earlier: Mapping[str, Detected] = field(default_factory=dict, repr=False)
+    undetected: Mapping[str, Detected] = field(default_factory=dict, repr=False)
 
     def own(self, site_id: object, confidence: object) -> Detected | None:
         """What this run found, for a row with these attributes; None for one added or carried over.
@@ -91,7 +97,7 @@ def write_record(path: Path, record: SearchRecord, detections: Iterable[tuple[st
         archive.writestr("record.json", json.dumps(header))
         archive.writestr("searched.wkb", record.searched_wkb)
         _write_parts(archive, "detections", iter(detections))
-        _write_parts(archive, "deleted_earlier", iter(record.deleted_earlier.items()))
+        _write_parts(archive, "undetected", iter(record.undetected.items()))
 
 
 def read_record(stored: bytes) -> SearchRecord | None:
@@ -111,7 +117,7 @@ def read_record(stored: bytes) -> SearchRecord | None:
                 ground=dict(header["ground"]) if header["ground"] else None,
                 written_in=str(header["written_in"]),
                 detections=dict(_read_parts(archive, "detections")),
-                deleted_earlier=dict(_read_parts(archive, "deleted_earlier")),
+                undetected=dict(_read_parts(archive, "undetected")),
             )
     except (BadZipFile, zlib.error, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError):
         return None

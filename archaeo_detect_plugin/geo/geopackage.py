@@ -1,5 +1,7 @@
 """Files that hold several layers: what is in them, and adding to a GeoPackage or SQLite file."""
 
+import re
+import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
@@ -9,6 +11,8 @@ from osgeo import gdal, ogr
 
 from ..core.errors import UserError
 from ..core.verdicts import NOTE_FIELD, VERDICT_FIELD
+from .databases import query
+from .layer_naming import fit_layer_name
 from .record_files import copy_record
 
 
@@ -20,9 +24,8 @@ def tables(path: Path) -> dict[str, list[str] | None]:
         raise UserError(
             f"{path.name} is there already, and is not a database that can take a layer. Choose another name."
         ) from error
-    rows = dataset.ExecuteSQL("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-    found: dict[str, list[str] | None] = {row.GetField(0).lower(): None for row in rows}
-    dataset.ReleaseResultSet(rows)
+    rows = query(dataset, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    found: dict[str, list[str] | None] = {name.lower(): None for (name,) in rows}
     for index in range(dataset.GetLayerCount()):
         layer = dataset.GetLayer(index)
         found[layer.GetName().lower()] = [field.GetName() for field in layer.schema]
@@ -42,8 +45,8 @@ def layer_names(path: Path) -> list[str]:
 
 def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) -> str:
     """The file's own name, or a numbered one if that would replace anything but an earlier result."""
-    existing = tables(path)
-    names = (path.stem if number == 1 else f"{path.stem}_{number}" for number in count(1))
+    existing, stem = tables(path), fit_layer_name(path.stem, path.suffix)
+    names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
 
     def own(columns: Sequence[str] | None) -> list[str]:
         return [name for name in columns or () if name.lower() not in ("id", VERDICT_FIELD, NOTE_FIELD)]
@@ -57,9 +60,22 @@ def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) 
 
 def put_layer(draft: Path, path: Path, name: str) -> None:
     """Copy the draft's layer in one transaction, so that a failure leaves the file as it was."""
-    source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
-    target = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER | gdal.OF_UPDATE)
+    # SQLite writes it to its journal first. Running out of room after that would leave the file in two parts.
+    if shutil.disk_usage(path.parent).free < 2 * draft.stat().st_size:
+        raise OSError(f"there is no room to add a layer to {path.name}")
+    problem = _copy_or_problem(draft, path, name)
+    if re.search("locked|read.?only|permission denied|unable to open", problem, re.IGNORECASE):
+        raise PermissionError(problem)
+    if problem:
+        raise OSError(f"{path.name} could not take the layer ({problem})")
+
+
+def _copy_or_problem(draft: Path, path: Path, name: str) -> str:
+    """An exception would keep both files open."""
+    target = None
     try:
+        source = gdal.OpenEx(str(draft), gdal.OF_VECTOR)
+        target = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER | gdal.OF_UPDATE)
         target.StartTransaction()
         for index in range(target.GetLayerCount()):
             if target.GetLayer(index).GetName().lower() == name.lower():
@@ -71,11 +87,10 @@ def put_layer(draft: Path, path: Path, name: str) -> None:
     except RuntimeError as error:
         # After a full disk, SQLite has rolled back already.
         with suppress(RuntimeError):
-            target.RollbackTransaction()
-        raise RuntimeError(f"{path.name} could not take the layer ({error})") from error.with_traceback(None)
-    finally:
-        # Before GDAL 3.8, a file closes only when its last reference goes.
-        del source, target
+            if target is not None:
+                target.RollbackTransaction()
+        return str(error)
+    return ""
 
 
 def _copy_layer(layer: ogr.Layer, target: gdal.Dataset, name: str) -> None:
@@ -87,3 +102,5 @@ def _copy_layer(layer: ogr.Layer, target: gdal.Dataset, name: str) -> None:
         twin.SetFrom(feature)
         copy.CreateFeature(twin)
     copy.SyncToDisk()
+    if sum(1 for _ in copy) != layer.GetFeatureCount():
+        raise RuntimeError("features were lost")

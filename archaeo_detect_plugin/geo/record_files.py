@@ -2,15 +2,16 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from osgeo import gdal
 
 from ..core.search_record import SearchRecord, read_record
+from .databases import is_database, query
 
-DATABASES = (".gpkg", ".sqlite")
 SIDE_FILE = ".archaeo"
 # In a GeoPackage, GDAL and QGIS do not list a table whose name starts with "gpkg".
 _TABLE = "gpkgext_archaeo_search"
@@ -18,16 +19,20 @@ _PART_BYTES = 2**18
 _ROWS_TRIED = 1000
 
 
-def store_record(record_file: Path, path: Path) -> None:
+def store_record(record: BinaryIO, path: Path) -> None:
     """For a file with one layer."""
-    if path.suffix.lower() not in DATABASES:
-        shutil.copyfile(record_file, path.with_name(path.name + SIDE_FILE))
+    if not is_database(path):
+        with path.with_name(path.name + SIDE_FILE).open("wb") as side_file:
+            shutil.copyfileobj(record, side_file)
         return
-    with gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE) as dataset, record_file.open("rb") as file:
+    dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
+    try:
         layer = dataset.GetLayer(0).GetName()
         dataset.StartTransaction()
-        _replace_parts(dataset, layer, iter(partial(file.read, _PART_BYTES), b""))
+        _replace_parts(dataset, layer, iter(partial(record.read, _PART_BYTES), b""))
         dataset.CommitTransaction()
+    finally:
+        del dataset
 
 
 def copy_record(source: gdal.Dataset, source_layer: str, target: gdal.Dataset, layer: str) -> None:
@@ -38,21 +43,21 @@ def copy_record(source: gdal.Dataset, source_layer: str, target: gdal.Dataset, l
         _replace_parts(target, layer, [])
 
 
-def stored_records(path: Path, layer: str) -> Iterator[bytes]:
+def stored_records(path: Path, layer: str) -> list[bytes]:
     """The layer's own, or else those whose layers have gone, since it may have been renamed.
 
     Without a name, it is the file's first layer.
     """
-    with suppress(OSError, RuntimeError):
-        if path.suffix.lower() not in DATABASES:
-            yield path.with_name(path.name + SIDE_FILE).read_bytes()
-            return
-        with gdal.OpenEx(str(path), gdal.OF_VECTOR) as dataset:
-            names = [dataset.GetLayer(index).GetName().lower() for index in range(dataset.GetLayerCount())]
-            recorded, wanted = _recorded_layers(dataset), layer.lower() or "".join(names[:1])
-            owners = [wanted] if wanted in recorded else sorted(recorded - set(names))
-            found = [b"".join(_parts(dataset, owner)) for owner in owners]
-        yield from found
+    try:
+        if not is_database(path):
+            return [path.with_name(path.name + SIDE_FILE).read_bytes()]
+        dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
+        names = [dataset.GetLayer(index).GetName().lower() for index in range(dataset.GetLayerCount())]
+        recorded, wanted = _recorded_layers(dataset), layer.lower() or "".join(names[:1])
+        owners = [wanted] if wanted in recorded else sorted(recorded - set(names))
+        return [b"".join(_parts(dataset, owner)) for owner in owners]
+    except (OSError, RuntimeError, TypeError):
+        return []
 
 
 def fitting_record(stored: Iterable[bytes], rows: Iterable[tuple[object, object]]) -> SearchRecord | None:
@@ -60,12 +65,7 @@ def fitting_record(stored: Iterable[bytes], rows: Iterable[tuple[object, object]
 
     Another program may have written over the layer, and left the record behind.
     """
-    sample = []
-    for site_id, confidence in rows:
-        if confidence not in (None, ""):
-            sample.append((site_id, confidence))
-        if len(sample) == _ROWS_TRIED:
-            break
+    sample = list(islice((row for row in rows if row[1] not in (None, "")), _ROWS_TRIED))
     for record in filter(None, map(read_record, stored)):
         if not sample or any(record.own(*row) for row in sample):
             return record
@@ -73,17 +73,14 @@ def fitting_record(stored: Iterable[bytes], rows: Iterable[tuple[object, object]
 
 
 def _recorded_layers(dataset: gdal.Dataset) -> set[str]:
-    with dataset.ExecuteSQL(f"SELECT name FROM sqlite_master WHERE name = '{_TABLE}'") as rows:
-        if rows.GetNextFeature() is None:
-            return set()
-    with dataset.ExecuteSQL(f"SELECT DISTINCT layer FROM {_TABLE}") as rows:
-        return {row.GetField(0) for row in rows}
+    if not list(query(dataset, f"SELECT name FROM sqlite_master WHERE name = '{_TABLE}'")):
+        return set()
+    return {name for (name,) in query(dataset, f"SELECT DISTINCT layer FROM {_TABLE}")}
 
 
 def _parts(dataset: gdal.Dataset, layer: str) -> Iterator[bytes]:
-    with dataset.ExecuteSQL(f"SELECT data FROM {_TABLE} WHERE layer = '{_key(layer)}' ORDER BY part") as rows:
-        for row in rows:
-            yield bytes(row.GetFieldAsBinary(0))
+    sql = f"SELECT data FROM {_TABLE} WHERE layer = '{_key(layer)}' ORDER BY part"
+    return (data for (data,) in query(dataset, sql))
 
 
 def _replace_parts(dataset: gdal.Dataset, layer: str, parts: Iterable[bytes]) -> None:

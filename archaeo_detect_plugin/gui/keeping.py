@@ -1,5 +1,6 @@
-"""Moving a layer into a file that takes each verdict at once."""
+"""Moving a layer into a file that takes each verdict at once, and seeing that each arrives there."""
 
+from functools import partial
 from pathlib import Path
 
 from qgis.core import (
@@ -10,10 +11,53 @@ from qgis.core import (
     QgsVectorFileWriterTask,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from ..algorithms.search_record import file_of, take_record_along
+from ..algorithms.layer_files import file_of
+from ..algorithms.search_record import take_record_along
 from ..core.errors import UserError
-from ..geo.record_files import DATABASES
+from ..geo.databases import is_database, write_through
+from ..geo.layer_naming import fit_layer_name
+
+# The next candidate must not wait for a map that is still being drawn.
+_PATIENCE_SECONDS, _RETRY_MS = 0.02, 200
+_QUIET_TRIES, _MOST_TRIES = 25, 3000
+
+
+class FileKeeper(QObject):
+    """It keeps a layer's database complete in itself, so that a backup or a sync folder gets every change."""
+
+    lagging = pyqtSignal(str)
+
+    def __init__(self, layer: QgsVectorLayer) -> None:
+        super().__init__()
+        self._path, self._is_waiting = file_of(layer), False
+        layer.afterCommitChanges.connect(self.catch_up)
+
+    def catch_up(self) -> None:
+        if not self._written_through() and not self._is_waiting:
+            self._retry_later(1)
+
+    def _retry_later(self, tries: int) -> None:
+        self._is_waiting = True
+        QTimer.singleShot(_RETRY_MS, partial(self._retry, tries))
+
+    def _retry(self, tries: int) -> None:
+        self._is_waiting = False
+        if self._written_through() or tries == _MOST_TRIES:
+            return
+        if tries == _QUIET_TRIES:
+            self.lagging.emit(
+                f"Your verdicts are saved, but a copy of {self._path.name} would lack the latest. Check that "
+                "the disk has room, and close other programs that have the file open."
+            )
+        self._retry_later(tries + 1)
+
+    def _written_through(self) -> bool:
+        try:
+            return self._path is None or write_through(self._path, _PATIENCE_SECONDS)
+        except RuntimeError:
+            return False
 
 
 def keeps_verdicts(layer: QgsVectorLayer) -> bool:
@@ -22,7 +66,7 @@ def keeps_verdicts(layer: QgsVectorLayer) -> bool:
         return False
     if (path := file_of(layer)) is None:
         return layer.providerType() != "memory"
-    return path.suffix.lower() in DATABASES and not path.is_relative_to(QgsProcessingUtils.tempFolder())
+    return is_database(path) and not path.is_relative_to(QgsProcessingUtils.tempFolder())
 
 
 def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
@@ -31,7 +75,7 @@ def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
     if layer.subsetString():
         raise UserError("Clear the layer's filter first, or the features that it hides would be left behind.")
     options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName, options.layerName = "GPKG", path.stem
+    options.driverName, options.layerName = "GPKG", fit_layer_name(path.stem, path.suffix)
     # A merged layer may hold the same fid twice.
     options.attributes = [index for index, name in enumerate(layer.fields().names()) if name.lower() != "fid"]
     return QgsVectorFileWriterTask(layer, str(path), options)
@@ -40,5 +84,5 @@ def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
 def move_to(layer: QgsVectorLayer, path: Path) -> None:
     """It keeps its style, its search record and its place in the project."""
     take_record_along(layer, path)
-    layer.setDataSource(f"{path}|layername={path.stem}", layer.name(), "ogr")
+    layer.setDataSource(f"{path}|layername={fit_layer_name(path.stem, path.suffix)}", layer.name(), "ogr")
     QgsProject.instance().setDirty(True)

@@ -165,6 +165,7 @@ class ReviewPanel(QgsDockWidget):
                 self._give_up(str(error))
             elif layer is self._layer:
                 self.review = Review(layer, contents)
+                self.review.file.lagging.connect(self._say)
                 show_verdicts(layer)
                 self._pages.setCurrentWidget(self.desk)
                 self.desk.setFocus()

@@ -22,8 +22,9 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.errors import UserError
 from ..core.inventory import place_id
+from ..core.search_record import sizes
 from ..core.verdicts import ACCEPTED, NOTE_FIELD, VERDICT_FIELD, verdict_of
-from ..workflows.carry_over import sizes
+from .keeping import FileKeeper
 
 
 class LayerChanged(UserError):
@@ -87,7 +88,7 @@ def read_contents(source: QgsVectorLayerFeatureSource, fields: QgsFields) -> Con
 
 class Review:
     def __init__(self, layer: QgsVectorLayer, contents: Contents) -> None:
-        self.layer = layer
+        self.layer, self.file = layer, FileKeeper(layer)
         self._order, self._verdicts, self.classes, self.usual_diameter_m = contents
         self.counts = Counter(self._verdicts.values())
         self._changes: list[_Change] = []
@@ -219,6 +220,7 @@ class Review:
             cause = " ".join(provider.errors()[-1:])
             provider.clearErrors()
             raise UserError(f"That was not saved. Check that the file can be written, and try again. {cause}")
+        self.file.catch_up()
         self.layer.triggerRepaint()
 
 

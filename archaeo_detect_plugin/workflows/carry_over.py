@@ -1,17 +1,18 @@
-"""The rows of a result, with the verdicts of an earlier review."""
+"""The rows of a result, with what someone did to an earlier one."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from osgeo import osr
 
 from ..core.inventory import listed
 from ..core.progress import Progress
-from ..core.search_record import Detected, packed
-from ..core.verdicts import ACCEPTED, VERDICTS
+from ..core.search_record import Detected, packed, sizes
+from ..core.verdicts import VERDICTS
+from ..geo.detections import Detection
 from ..geo.ground import MetricPlane
+from ..geo.handwork import Handwork
 from ..geo.hits import centroid
-from ..geo.reviewed import Reviewed
+from ..geo.reviewed import Reviewed, carried_over, detected_again
 from ..geo.vectors import polygons_of
 from .search import Found
 
@@ -19,69 +20,96 @@ Row = tuple[bytes, dict[str, object]]
 _POINT_RADIUS_M = 5
 
 
-def result_rows(
-    found: Found,
-    earlier: Sequence[Reviewed],
-    carried: dict[str, Reviewed],
-    left: list[Reviewed],
-    crs: osr.SpatialReference | None,
-    progress: Progress,
-) -> Iterator[Row]:
-    """Most confident first. Reviewed objects that this run did not detect follow, with no confidence."""
-    if earlier:
-        progress.info(
-            f"Carried over {len(carried)} verdict(s) to detections in the same place, and kept {len(left)} "
-            "reviewed object(s) that this run did not detect."
-        )
-    if odd := sorted({entry.verdict for entry in earlier} - {"", *VERDICTS}):
-        progress.warn(f"These verdicts are none of {', '.join(VERDICTS)}, so correct them: {listed(odd)}.")
-    for entry in found.detections.best_first():
-        attributes = {
-            "class": found.card.classes[entry.class_index].name,
-            "confidence": entry.confidence,
-            **sizes(entry.area_m2),
-            "relief_m": None if entry.relief_m is None else round(entry.relief_m, 2),
-            "id": entry.id,
-        }
-        if (reviewed := carried.get(entry.id)) is None:
-            yield entry.wkb, attributes
-        elif reviewed.verdict == ACCEPTED and reviewed.shape.GetDimension() == 2:
-            # That is the outline which someone accepted, and may have corrected.
-            yield from _as_it_was(reviewed, attributes, crs)
-        else:
-            yield entry.wkb, attributes | _said(reviewed)
-    for reviewed in left:
-        yield from _as_it_was(reviewed, {"class": reviewed.class_name}, crs)
+class Result:
+    """A run's detections, matched with the earlier handwork.
+
+    `undetected` holds what was deleted or worked on and is not detected now, for the next run to know.
+    """
+
+    def __init__(self, found: Found, earlier: Handwork, crs: osr.SpatialReference | None) -> None:
+        self._found, self._earlier, self._crs = found, earlier, crs
+        self._carried, self._left = carried_over(earlier.reviewed, found.detections)
+        again = detected_again(earlier.deleted, earlier.standing.values(), found.detections)
+        # What someone has drawn or judged in a deleted object's place counts instead.
+        self._left_out = set(again.values()) - self._carried.keys()
+        self.undetected = {name: entry for name, entry in earlier.deleted.items() if name not in again}
+        self.undetected |= {entry.id: entry.detected_as for entry in self._left if entry.detected_as}
+        self._carried_ids = {entry.id for entry in self._carried.values()}
+
+    @property
+    def count(self) -> int:
+        return sum(self._found.detections.counts().values()) - len(self._left_out)
+
+    def report(self, progress: Progress) -> None:
+        if self._earlier.reviewed:
+            progress.info(
+                f"Carried over your work on {len(self._carried)} detection(s) in the same place, and kept "
+                f"{len(self._left)} reviewed object(s) that this run did not detect."
+            )
+        if self._left_out:
+            progress.warn(
+                f"Left out {len(self._left_out)} detection(s) that you had deleted from the layer. To get "
+                "them back, run again with “Bring back deleted detections” (RESTORE_DELETED)."
+            )
+        if odd := sorted({entry.verdict for entry in self._earlier.reviewed} - {"", *VERDICTS}):
+            progress.warn(
+                f"These verdicts are none of {', '.join(VERDICTS)}, so correct them: {listed(odd)}."
+            )
+
+    def rows(self) -> Iterator[Row]:
+        """Most confident first. Reviewed objects that this run did not detect follow, with no confidence."""
+        for entry in self._found.detections.best_first():
+            if entry.id in self._left_out:
+                continue
+            attributes: dict[str, object] = {
+                "class": self._found.card.classes[entry.class_index].name,
+                "confidence": entry.confidence,
+                **sizes(entry.area_m2),
+                "relief_m": None if entry.relief_m is None else round(entry.relief_m, 2),
+                "id": self._id_in_layer(entry.id),
+            }
+            if (reviewed := self._carried.get(entry.id)) is None:
+                yield entry.wkb, attributes
+            elif reviewed.keeps_outline and reviewed.shape.GetDimension() == 2:
+                yield from self._as_it_was(reviewed, attributes)
+            else:
+                yield entry.wkb, attributes | _said(reviewed)
+        for reviewed in self._left:
+            yield from self._as_it_was(reviewed, {"class": reviewed.class_name, "id": reviewed.id or None})
+
+    def detections(self) -> Iterator[tuple[str, Detected]]:
+        """As the model gave them, by their ids in the layer."""
+        for entry in self._found.detections:
+            yield self._id_in_layer(entry.id), _detected(entry, self._found)
+
+    def _id_in_layer(self, own_id: str) -> str:
+        """An earlier id stays, since field notes cite it. Another detection that has it gives way."""
+        if own_id in self._carried and self._carried[own_id].id:
+            return self._carried[own_id].id
+        while own_id in self._carried_ids:
+            own_id += "-2"
+        return own_id
+
+    def _as_it_was(self, reviewed: Reviewed, attributes: dict[str, object]) -> Iterator[Row]:
+        plane = MetricPlane(self._crs, centroid(reviewed.shape))
+        shape = reviewed.shape
+        if shape.GetDimension() < 2:
+            shape = plane.from_metres(plane.to_metres(shape).Buffer(_POINT_RADIUS_M, 8))
+        for part in polygons_of(shape):
+            measures = sizes(plane.to_metres(part).GetArea())
+            yield bytes(part.ExportToWkb()), {**attributes, **measures, **_said(reviewed)}
 
 
-def as_detected(found: Found, carried: dict[str, Reviewed]) -> Iterator[tuple[str, Detected]]:
-    """By the ids that they have in the layer."""
-    for entry in found.detections:
-        earlier_id = carried[entry.id].id if entry.id in carried else ""
-        name = found.card.classes[entry.class_index].name
-        detected = Detected(name, entry.confidence, entry.area_m2, entry.relief_m, packed(entry.wkb))
-        yield earlier_id or entry.id, detected
+def as_detected(found: Found) -> Mapping[str, Detected]:
+    return {entry.id: _detected(entry, found) for entry in found.detections}
 
 
-def _as_it_was(
-    reviewed: Reviewed, attributes: dict[str, object], crs: osr.SpatialReference | None
-) -> Iterator[Row]:
-    plane = MetricPlane(crs, centroid(reviewed.shape))
-    shape = plane.to_metres(reviewed.shape)
-    for part in polygons_of(shape if shape.GetDimension() == 2 else shape.Buffer(_POINT_RADIUS_M, 8)):
-        yield (
-            bytes(plane.from_metres(part).ExportToWkb()),
-            attributes | sizes(part.GetArea()) | _said(reviewed),
-        )
-
-
-def sizes(area_m2: float) -> dict[str, object]:
-    """The diameter is that of a circle with the same area."""
-    return {"area_m2": round(area_m2, 6), "diameter_m": round(2 * math.sqrt(area_m2 / math.pi), 2)}
+def _detected(entry: Detection, found: Found) -> Detected:
+    name = found.card.classes[entry.class_index].name
+    return Detected(name, entry.confidence, entry.area_m2, entry.relief_m, packed(entry.wkb))
 
 
 def _said(reviewed: Reviewed) -> dict[str, object]:
-    """The earlier id stays too, since field notes cite it."""
-    name = reviewed.class_name if reviewed.verdict == ACCEPTED else ""
-    said = {"class": name, "verdict": reviewed.verdict, "note": reviewed.note, "id": reviewed.id}
+    name = reviewed.class_name if reviewed.keeps_class else ""
+    said = {"class": name, "verdict": reviewed.verdict, "note": reviewed.note}
     return {field: text for field, text in said.items() if text}

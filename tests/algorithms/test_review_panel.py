@@ -1,10 +1,12 @@
 """The real panel, driven by keys and clicks."""
 
 import ast
+import shutil
 import subprocess
 import sys
 
 import pytest
+from osgeo import ogr
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
@@ -233,3 +235,21 @@ def test_a_scratch_layer_takes_its_search_record_into_the_file(
     start(panel)
     reopened = QgsVectorLayer(str(tmp_path / "sites.gpkg"))
     assert (record_of(reopened).threshold, Origin.of(reopened).model) == (0.3, str(colour_model))
+
+
+def test_every_change_reaches_the_file_itself(panel, layer, detections, tmp_path):
+    def in_a_copy():
+        return stored(shutil.copy(detections, tmp_path / "copy.gpkg"), "verdict, note")
+
+    press("a")
+    assert in_a_copy()[0] == ("accepted", None)
+    press("n", "wet", Qt.Key.Key_Return, "r", "u", "z")
+    assert in_a_copy()[1:3] == [("rejected", "wet"), (None, None)]
+    panel.review.add(ogr.CreateGeometryFromWkt(support.box(5, 5, 4, 4)), 16, "barrow")
+    assert len(in_a_copy()) == 11
+    # A reader holds the change back, as a map does while it is drawn.
+    reading = layer.getFeatures()
+    next(reading)
+    panel.review.undo()
+    reading.close()
+    wait_until(lambda: len(in_a_copy()) == 10)

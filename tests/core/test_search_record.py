@@ -18,7 +18,7 @@ RECORD = SearchRecord(
     model_path="",
     model_digest="0" * 64,
     detections={"a": Detected("Grabhügel", 0.75, 20.0, None, packed(b"outline"))},
-    deleted_earlier={"b": Detected("Grabhügel", 0.5, 15.0, 0.3, packed(b"other"))},
+    undetected={"b": Detected("Grabhügel", 0.5, 15.0, 0.3, packed(b"other"))},
 )
 
 
