@@ -1,6 +1,6 @@
 """A run's outputs. Each is written as a draft, and replaces an earlier file only when all are whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +25,7 @@ from ..core.progress import Progress
 from ..core.scratch import draft_folder, drafts_noted
 from ..core.search_record import SearchRecord
 from ..geo.databases import is_database
-from ..geo.geopackage import free_layer_name, layer_names, tables
+from ..geo.geopackage import CannotJoin, free_layer_name, layer_names, tables
 from ..geo.handwork import Handwork, combined, handwork_in
 from ..geo.layer_naming import fit_layer_name
 from ..geo.read_back import Written, check_file, check_layer, check_raster
@@ -99,22 +99,18 @@ class Outputs:
         """Refuse, before any work, an output that would replace an input, another output or unsaved edits."""
         self._inputs, self._open_layers = inputs, OpenLayers(context)
         taken = [(file.path, "an input") for file in inputs]
+        taken_layers = list(inputs)
         for output in self._outputs.values():
             path, layer = output.destination.path, output.destination.layer.lower()
             if path is None:
                 continue
             if self._joins_database(output):
                 replaces_raster = tables(path).get(layer, []) is None
-                clash = (
-                    "an input or a raster"
-                    if replaces_raster or (layer and layer in self._input_layers(path))
-                    else None
+                in_use = layer and any(
+                    file.layer == layer and same_file(file.path, path) for file in taken_layers
                 )
-            elif (
-                path.suffix.lower() in WORKBOOKS
-                and path.exists()
-                and set(layer_names(path)) - _sheet_names(output.destination)
-            ):
+                clash = "an input, a raster or another output" if replaces_raster or in_use else None
+            elif _has_other_sheets(output.destination):
                 clash = "a workbook with other sheets"
             else:
                 clash = next((what for other, what in taken if same_file(path, other)), None)
@@ -122,6 +118,7 @@ class Outputs:
                 target = f"{path}|layername={layer}" if layer else path
                 raise UserError(f"{output.name} would replace {clash}: {target}. Choose another name.")
             taken.append((path, output.name))
+            taken_layers.append(FileInUse(path, layer))
             try:
                 self._open_layers.refuse_unsaved_edits(path, layer or self._own_layer_name(output))
             except BeingEdited as error:
@@ -201,7 +198,10 @@ class Outputs:
             progress.check()
             self._read_back(output)
         with PUBLISHING:
-            sources = publish([self._finished(output) for output in files], self._open_layers, progress)
+            finished: list[Finished] = []
+            for output in files:
+                finished.append(self._finished(output, finished))
+            sources = publish(finished, self._open_layers, progress)
         for output in files:
             output.result = sources[output.name]
             if output.destination.path.suffix.lower() == ".gpx" and self._is_loaded(output.name):
@@ -217,9 +217,10 @@ class Outputs:
     ) -> Handwork:
         """What someone has done to the layer that is in an output's place now."""
         output = self._outputs[name]
-        if (path := output.destination.path) is None:
+        path, layer = output.destination.path, self._layer_name(output, fields)
+        if path is None or layer is None:
             return Handwork()
-        layer, own_name = self._layer_name(output, fields), self._own_layer_name(output)
+        own_name = self._own_layer_name(output)
         work = handwork_in(path, layer, crs, new_run)
         if layer != own_name and not output.destination.layer:
             # A layer to which the user has added fields is not replaced, but the work on it counts.
@@ -248,26 +249,28 @@ class Outputs:
         else:
             check_file(draft)
 
-    def _finished(self, output: _Output) -> Finished:
-        return Finished(
-            output.name,
-            self.required_draft(output.name),
-            self.required(output.name),
-            output.fields if output.is_layer else None,
-            self._layer_name(output, output.fields),
-        )
+    def _finished(self, output: _Output, others: Sequence[Finished]) -> Finished:
+        path, fields = self.required(output.name), output.fields if output.is_layer else None
+        taken = {other.layer.lower() for other in others if other.layer and same_file(other.path, path)}
+        layer = self._layer_name(output, output.fields, taken)
+        return Finished(output.name, self.required_draft(output.name), path, fields, layer)
 
     def _own_layer_name(self, output: _Output) -> str:
         """The one that is named after the database which it joins, if any."""
         path = output.destination.path
         return fit_layer_name(path.stem, path.suffix) if self._joins_database(output) else ""
 
-    def _layer_name(self, output: _Output, fields: Sequence[str]) -> str:
-        """In the database that is there already, if any."""
+    def _layer_name(self, output: _Output, fields: Sequence[str], taken: Collection[str] = ()) -> str | None:
+        """In the database that is there already, if any. None if that cannot be read now."""
         path = output.destination.path
         if path is None or not self._joins_database(output):
             return ""
-        return output.destination.layer or free_layer_name(path, fields, self._input_layers(path))
+        try:
+            return output.destination.layer or free_layer_name(
+                path, fields, {*self._input_layers(path), *taken}
+            )
+        except CannotJoin:
+            return None
 
     def _is_loaded(self, name: str) -> bool:
         value = self._parameters.get(name)
@@ -311,7 +314,8 @@ def _try_name(trial: Path, path: Path) -> None:
         ) from error
 
 
-def _sheet_names(destination: Destination) -> set[str]:
-    """Those that an earlier run may have given to its one sheet."""
-    wanted = destination.layer or destination.path.stem
-    return {wanted, fit_layer_name(wanted, destination.path.suffix)}
+def _has_other_sheets(destination: Destination) -> bool:
+    path, wanted = destination.path, destination.layer or destination.path.stem
+    if path.suffix.lower() not in WORKBOOKS or not path.exists():
+        return False
+    return bool(set(layer_names(path)) - {wanted, fit_layer_name(wanted, path.suffix)})

@@ -10,7 +10,7 @@ from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.backup import back_up
 from ..geo.databases import write_through
-from ..geo.geopackage import put_layer, tables
+from ..geo.geopackage import CannotJoin, put_layer, tables
 from ..geo.handwork import would_lose_handwork
 from ..geo.placing import free_name, move_into_place
 from .open_layers import BeingEdited, OpenLayers
@@ -22,13 +22,16 @@ _PATIENCE_SECONDS = 5
 
 @dataclass(frozen=True)
 class Finished:
-    """`fields` are None for what is no layer. `layer` is its name in the database that it joins, if any."""
+    """`fields` are None for what is no layer.
+
+    `layer` is its name in the database that it joins: empty if it joins none, and None if that is locked.
+    """
 
     name: str
     draft: Path
     path: Path
     fields: Sequence[str] | None
-    layer: str
+    layer: str | None
 
 
 def publish(results: Sequence[Finished], open_layers: OpenLayers, progress: Progress) -> dict[str, str]:
@@ -42,7 +45,7 @@ def publish(results: Sequence[Finished], open_layers: OpenLayers, progress: Prog
             sources[result.name] = _put_in_place(result, open_layers, progress)
         except BeingEdited as error:
             set_aside.append(_set_aside(result, str(error)))
-        except PermissionError:
+        except (CannotJoin, PermissionError):
             set_aside.append(_set_aside(result, "another program has it open, or it is read-only"))
     if set_aside:
         # A script that carried on would read the earlier file.
@@ -51,9 +54,9 @@ def publish(results: Sequence[Finished], open_layers: OpenLayers, progress: Prog
 
 
 def _back_up_handwork(result: Finished, progress: Progress) -> None:
-    if result.fields is not None and would_lose_handwork(
-        result.path, result.layer, result.draft, result.fields
-    ):
+    if result.fields is None or result.layer is None:
+        return
+    if would_lose_handwork(result.path, result.layer, result.draft, result.fields):
         progress.warn(
             f"The layer that {result.name} replaces may hold work of your own. It is kept whole as "
             f"{back_up(result.path, result.layer)}."
@@ -62,6 +65,8 @@ def _back_up_handwork(result: Finished, progress: Progress) -> None:
 
 def _put_in_place(result: Finished, open_layers: OpenLayers, progress: Progress) -> str:
     path, layer = result.path, result.layer
+    if layer is None:
+        raise CannotJoin(path.name)
     if path.exists():
         open_layers.refuse_unsaved_edits(path, layer)
     if not layer:

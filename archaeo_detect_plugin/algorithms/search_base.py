@@ -40,6 +40,7 @@ from .parameters import (
     number,
 )
 from .result_files import fields_of, new_feature
+from .search_record import keep_record_when_made_permanent
 from .styles import result_layer, show_class, show_verdicts, style_by_category
 
 
@@ -140,6 +141,7 @@ class SearchAlgorithm(Algorithm):
                 show_class(layer, str(name))
             show_verdicts(layer)
             Origin(self.ground, str(self._model or "")).store(layer)
+            keep_record_when_made_permanent(layer)
 
     def _record(self, found: Found, crs: QgsCoordinateReferenceSystem, outputs: Outputs) -> SearchRecord:
         threshold, least_m2, path = self._search.threshold, self._search.min_area_m2, outputs.path("OUTPUT")

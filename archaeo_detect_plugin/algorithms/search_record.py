@@ -3,13 +3,16 @@
 import io
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from qgis.core import Qgis, QgsFeatureRequest, QgsMapLayer, QgsVariantUtils, QgsVectorLayer
+from qgis.core import Qgis, QgsFeatureRequest, QgsMapLayer, QgsProject, QgsVariantUtils, QgsVectorLayer
 from qgis.PyQt.QtCore import QByteArray
 
 from ..core.search_record import SearchRecord, read_record
+from ..geo.databases import write_through
 from ..geo.record_files import fitting_record, store_record, stored_records
 from .layer_files import file_of, layer_name_of
 
@@ -32,6 +35,26 @@ def record_of(layer: QgsVectorLayer | None) -> SearchRecord | None:
 def attach_record(layer: QgsMapLayer, stored: bytes) -> None:
     """To a layer that is no file. It lasts as long as the layer is open."""
     layer.setProperty(_PROPERTY, QByteArray(stored))
+
+
+def keep_record_when_made_permanent(layer: QgsVectorLayer) -> None:
+    """QGIS then points the same layer at a new file. Call this on the main thread."""
+    if layer.providerType() == "memory":
+        # By its id, or the connection would keep the layer alive.
+        layer.dataSourceChanged.connect(partial(_move_record_into_file, layer.id()))
+
+
+def _move_record_into_file(layer_id: str) -> None:
+    layer = QgsProject.instance().mapLayer(layer_id)
+    if not isinstance(layer, QgsVectorLayer) or not layer.isValid() or (path := file_of(layer)) is None:
+        return
+    attached, name = layer.property(_PROPERTY), layer_name_of(layer)
+    if isinstance(attached, QByteArray) and not stored_records(path, name) and record_of(layer):
+        # If the file does not take it, it stays attached.
+        with suppress(OSError, RuntimeError):
+            store_record(io.BytesIO(attached.data()), path, name)
+            write_through(path, patience_seconds=0)
+            layer.setProperty(_PROPERTY, None)
 
 
 def take_record_along(layer: QgsVectorLayer, path: Path) -> None:

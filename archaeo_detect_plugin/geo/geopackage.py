@@ -16,13 +16,18 @@ from .layer_naming import fit_layer_name
 from .record_files import copy_record
 
 
+class CannotJoin(UserError):
+    """The file is no database, or another program has locked it."""
+
+
 def tables(path: Path) -> dict[str, list[str] | None]:
     """Each table by its name in lower case, with its fields, or None where it is no vector layer."""
     try:
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER, allowed_drivers=["GPKG", "SQLite"])
     except RuntimeError as error:
-        raise UserError(
-            f"{path.name} is there already, and is not a database that can take a layer. Choose another name."
+        raise CannotJoin(
+            f"{path.name} is there already, and is not a database that can take a layer, or another program "
+            "has locked it. Choose another name."
         ) from error
     rows = query(dataset, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
     found: dict[str, list[str] | None] = {name.lower(): None for (name,) in rows}

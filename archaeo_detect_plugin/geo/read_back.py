@@ -5,6 +5,7 @@ Each check raises `Incomplete`.
 """
 
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,6 +62,12 @@ def check_layer(path: Path, written: Written) -> None:
             _check_features(path, written)
 
 
+def check_database(path: Path, written: Written) -> None:
+    """One with a single layer, wherever it lies."""
+    with _reading(path):
+        _check_features(path, written)
+
+
 def check_raster(path: Path) -> None:
     with _reading(path):
         for file in path.parent.iterdir():
@@ -80,11 +87,10 @@ def check_file(path: Path) -> None:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-        return
-    except (BadZipFile, expat.ExpatError, OSError, RuntimeError, ValueError):
-        pass
-    # Outside the handler, or the first error would keep the file open, and Windows could not delete it.
-    raise Incomplete(path)
+    except (BadZipFile, expat.ExpatError, OSError, RuntimeError, ValueError) as error:
+        # Or they would keep the file open, and Windows could not delete it.
+        traceback.clear_frames(error.__traceback__)
+        raise Incomplete(path) from error
 
 
 def _require(condition: object) -> None:

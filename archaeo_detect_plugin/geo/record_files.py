@@ -19,15 +19,15 @@ _PART_BYTES = 2**18
 _ROWS_TRIED = 1000
 
 
-def store_record(record: BinaryIO, path: Path) -> None:
-    """For a file with one layer."""
+def store_record(record: BinaryIO, path: Path, layer: str = "") -> None:
+    """Without a name, it is for the file's first layer."""
     if not is_database(path):
         with path.with_name(path.name + SIDE_FILE).open("wb") as side_file:
             shutil.copyfileobj(record, side_file)
         return
     dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
     try:
-        layer = dataset.GetLayer(0).GetName()
+        layer = layer or "".join(_layer_names(dataset)[:1])
         dataset.StartTransaction()
         _replace_parts(dataset, layer, iter(partial(record.read, _PART_BYTES), b""))
         dataset.CommitTransaction()
@@ -52,7 +52,7 @@ def stored_records(path: Path, layer: str) -> list[bytes]:
         if not is_database(path):
             return [path.with_name(path.name + SIDE_FILE).read_bytes()]
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR)
-        names = [dataset.GetLayer(index).GetName().lower() for index in range(dataset.GetLayerCount())]
+        names = _layer_names(dataset)
         recorded, wanted = _recorded_layers(dataset), layer.lower() or "".join(names[:1])
         owners = [wanted] if wanted in recorded else sorted(recorded - set(names))
         return [b"".join(_parts(dataset, owner)) for owner in owners]
@@ -70,6 +70,10 @@ def fitting_record(stored: Iterable[bytes], rows: Iterable[tuple[object, object]
         if not sample or any(record.own(*row) for row in sample):
             return record
     return None
+
+
+def _layer_names(dataset: gdal.Dataset) -> list[str]:
+    return [dataset.GetLayer(index).GetName().lower() for index in range(dataset.GetLayerCount())]
 
 
 def _recorded_layers(dataset: gdal.Dataset) -> set[str]:

@@ -1,5 +1,6 @@
 """Moving a layer into a file that takes each verdict at once, and seeing that each arrives there."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ..algorithms.search_record import take_record_along
 from ..core.errors import UserError
 from ..geo.databases import is_database, write_through
 from ..geo.layer_naming import fit_layer_name
+from ..geo.read_back import Written, check_database
 
 # The next candidate must not wait for a map that is still being drawn.
 _PATIENCE_SECONDS, _RETRY_MS = 0.02, 200
@@ -83,6 +85,12 @@ def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
 
 def move_to(layer: QgsVectorLayer, path: Path) -> None:
     """It keeps its style, its search record and its place in the project."""
-    take_record_along(layer, path)
+    try:
+        check_database(path, Written(features=len(layer.allFeatureIds())))
+        take_record_along(layer, path)
+    except (OSError, RuntimeError) as error:
+        with suppress(OSError):
+            path.unlink()
+        raise UserError(f"{path.name} could not be written whole. Check that the disk has room.") from error
     layer.setDataSource(f"{path}|layername={fit_layer_name(path.stem, path.suffix)}", layer.name(), "ogr")
     QgsProject.instance().setDirty(True)

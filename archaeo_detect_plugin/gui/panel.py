@@ -142,8 +142,8 @@ class ReviewPanel(QgsDockWidget):
         if layer is self._layer:
             try:
                 move_to(layer, path)
-            except (OSError, RuntimeError) as error:
-                self._give_up(self.tr("{} could not be written: {}").format(path.name, error))
+            except UserError as error:
+                self._give_up(str(error))
                 return
             self._read()
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
 from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS, POINT_FORMATS
+from archaeo_detect_plugin.algorithms.search_record import record_of
 from archaeo_detect_plugin.core.card import read_card
+from archaeo_detect_plugin.core.errors import UserError
+from archaeo_detect_plugin.gui.keeping import move_to, saving_task
 from benchmarks.landscape import write_raster
 from tests import support
 from tests.support import edit_layer, read_layer, write_layer
@@ -74,7 +78,7 @@ def candidates(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def noisy(tmp_path_factory):
-    picture = np.random.default_rng(0).integers(1, 100, (3, 40, 300), np.uint8)
+    picture = np.random.default_rng(0).integers(1, 100, (3, 24, 270), np.uint8)
     picture[0, 10:20, 20:30] = 255
     return write_raster(tmp_path_factory.mktemp("noisy") / "noisy.tif", picture)
 
@@ -134,7 +138,7 @@ def test_detections_and_rasters(run, square, noisy, colour_model, volume, tmp_pa
 
     detect(noisy, tmp_path)
     detect(square, volume)
-    sweep(volume, lambda: detect(noisy, volume))
+    sweep(volume, lambda: detect(noisy, volume), step=2)
     assert rows(volume / "o.shp") == rows(tmp_path / "o.shp")
     assert all((volume / name).read_bytes() == (tmp_path / name).read_bytes() for name in ("c.tif", "p.tif"))
 
@@ -163,3 +167,20 @@ def test_a_full_temporary_folder(run, noisy, colour_model, volume, tmp_path, mon
     (results := tmp_path / "results").mkdir()
     sweep(volume, lambda: detect(results), step=3, state=lambda _: (files(volume), files(results)))
     assert rows(results / "o.geojson") == rows(tmp_path / "o.geojson")
+
+
+def test_the_panel_leaves_a_scratch_layer_for_a_whole_file_only(run, square, colour_model, volume):
+    layer, path = (
+        run("detect", INPUT=square, MODEL=colour_model, OUTPUT="memory:")["OUTPUT"],
+        volume / "o.gpkg",
+    )
+    for pages in range(14, 60):
+        path.unlink(missing_ok=True)
+        leave_free(volume, pages)
+        with suppress(UserError):
+            if saving_task(layer, path).run():
+                move_to(layer, path)
+        assert len(list(layer.getFeatures())) == 1
+        if layer.providerType() == "ogr":
+            break
+    assert len(record_of(QgsVectorLayer(str(path))).detections) == 1

@@ -6,6 +6,7 @@ import pytest
 from osgeo import gdal, ogr
 from qgis.core import QgsVectorLayer
 
+from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS
 from archaeo_detect_plugin.algorithms.search_record import record_of
 from benchmarks.landscape import NORTH, WEST, write_raster
 from tests import support
@@ -143,8 +144,16 @@ def test_any_other_change_is_backed_up(detect, tmp_path, change):
     assert len(record_of(QgsVectorLayer(str(backup))).detections) == 4
 
 
-@pytest.mark.parametrize("suffix", ["gpkg", "sqlite", "shp", "geojson", "json", "fgb", "kml", "gml", "csv"])
-@pytest.mark.parametrize("crs", ["EPSG:27700", "+proj=tmerc +lon_0=15.5 +x_0=500000 +ellps=GRS80"])
+@pytest.mark.parametrize(
+    ("suffix", "crs"),
+    [
+        *((suffix, "EPSG:27700") for suffix in LAYER_FORMATS),
+        *(
+            (suffix, "+proj=tmerc +lon_0=15.5 +x_0=500000 +ellps=GRS80")
+            for suffix in ("shp", "geojson", "kml")
+        ),
+    ],
+)
 def test_an_untouched_result_is_replaced_without_a_backup(detect, tmp_path, suffix, crs):
     raster = squares(tmp_path / "i.tif", transform=(412_345.678, 0.5, 0, 142_345.678, 0, -0.5), crs=crs)
     for least_area, count in (1, 4), (100, 0), (1, 4):

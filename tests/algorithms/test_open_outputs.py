@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsProcessingAlgRunnerTask,
@@ -120,6 +123,26 @@ def test_edits_begun_during_the_run_are_left_alone(project, detect, two_squares,
     with pytest.raises(QgsProcessingException, match=r"not saved.*o\.new-1\.gpkg"):
         detect(log, INPUT=two_squares, OUTPUT=tmp_path / "o.gpkg")
     assert [len(read_layer(tmp_path / name)) for name in ("o.gpkg", "o.new-1.gpkg")] == [1, 2]
+
+
+@pytest.mark.parametrize("lock", ["IMMEDIATE", "EXCLUSIVE"])
+def test_a_geopackage_that_is_locked_during_the_run(detect, two_squares, tmp_path, log, lock):
+    path = detect(OUTPUT=tmp_path / "o.gpkg")["OUTPUT"]
+    with closing(sqlite3.connect(path)) as other, gdal.config_option("SQLITE_BUSY_TIMEOUT", "1"):
+        log.progressChanged.connect(lambda _: other.in_transaction or other.execute(f"BEGIN {lock}"))
+        with pytest.raises(QgsProcessingException, match=r"another program.*o\.new-1\.gpkg"):
+            detect(log, INPUT=two_squares, OUTPUT=path)
+    assert [len(read_layer(tmp_path / name)) for name in ("o.gpkg", "o.new-1.gpkg")] == [1, 2]
+
+
+def test_two_outputs_join_one_geopackage(run, square, colour_model, tmp_path):
+    path = support.write_layer(tmp_path / "all.gpkg", [(support.point(1, 1), {"id": 1})], name="known")
+    given = {"FOLDER": square.parent, "MODEL": colour_model}
+    for _ in range(2):
+        results = run("survey", **given, OUTPUT=path, OUTPUT_COVERAGE=path)
+        assert [results[name].split("=")[-1] for name in ("OUTPUT", "OUTPUT_COVERAGE")] == ["all", "all_2"]
+    with pytest.raises(QgsProcessingException, match="would replace"):
+        run("survey", **given, OUTPUT=f"{path}|layername=x", OUTPUT_COVERAGE=f"{path}|layername=X")
 
 
 def test_a_layer_added_to_an_open_geopackage_is_in_the_file_itself(project, detect, tmp_path):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from osgeo import gdal, ogr
-from qgis.core import QgsProviderRegistry, QgsVectorLayer
+from qgis.core import QgsProviderRegistry, QgsVectorFileWriter, QgsVectorLayer
 
 from archaeo_detect_plugin.algorithms.evaluate import Evaluate
 from archaeo_detect_plugin.algorithms.origin import Origin
@@ -106,3 +106,11 @@ def test_the_next_step_of_a_graphical_model_has_the_record(run, dtm, tmp_path, m
     outputs = {"compared": "memory:", "points": "memory:", "catalogue": tmp_path / "new.html"}
     run("newfinds", INPUT=dtm, REFERENCE=inventory, **outputs)
     assert len(records[0].detections) == len(landscape.SITES)
+
+
+def test_a_scratch_layer_that_is_made_permanent_keeps_its_record(project, detect, tmp_path):
+    layer, path = project.addMapLayer(detect("memory:", THRESHOLD=0.3)), str(tmp_path / "kept.gpkg")
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    QgsVectorFileWriter.writeAsVectorFormatV3(layer, path, project.transformContext(), options)
+    layer.setDataSource(f"{path}|layername=kept", layer.name(), "ogr")
+    assert record_of(opened(shutil.copy(path, tmp_path / "copy.gpkg"))).threshold == 0.3
