@@ -16,12 +16,13 @@ from ..core.errors import UserError
 from ..core.progress import Progress
 from ..geo.source import RasterInput
 from ..workflows.detect import DetectSettings, detect
+from .coverage_output import coverage_parameter, write_coverage
 from .engine_settings import engine_python
 from .outputs import Outputs
 from .parameters import Values, device_parameter, explained, number
 from .rasters import as_files, raster_of
 from .search_base import SearchAlgorithm
-from .styles import result_layer, style_class_raster, style_stretched
+from .styles import result_layer, style_class_raster, style_coverage, style_stretched
 
 
 class Detect(SearchAlgorithm):
@@ -89,12 +90,13 @@ class Detect(SearchAlgorithm):
                 ),
                 "A GeoTIFF with one band for each class, from 0 to 1.",
             ),
+            coverage_parameter(self.tr("Coverage"), by_default=False),
         ):
             self.addParameter(parameter)
         self.add_numbers()
 
     def read(self, values: Values, outputs: Outputs) -> None:
-        if not any(map(outputs.wants, ("OUTPUT", "OUTPUT_CLASSES", "OUTPUT_PROBABILITY"))):
+        if not any(map(outputs.wants, ("OUTPUT", "OUTPUT_CLASSES", "OUTPUT_PROBABILITY", "OUTPUT_COVERAGE"))):
             raise UserError("OUTPUT is missing. Give a file name for the detections.")
         layer = self.parameterAsRasterLayer(values.parameters, "INPUT", values.context)
         search, self._crs = self.read_search(values, outputs), layer.crs()
@@ -116,6 +118,7 @@ class Detect(SearchAlgorithm):
                 probability_raster=outputs.draft("OUTPUT_PROBABILITY"),
             )
             with detect(settings, progress) as result:
+                write_coverage(result.coverage(), self._crs, outputs, context, progress)
                 if not settings.polygons:
                     return {"SEARCHED_KM2": result.searched_km2}
                 return self.write_detections(result, self._crs, outputs, context, progress)
@@ -123,4 +126,5 @@ class Detect(SearchAlgorithm):
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         super().finish(context, results)
         style_class_raster(result_layer(context, results.get("OUTPUT_CLASSES")), self.card.classes)
+        style_coverage(result_layer(context, results.get("OUTPUT_COVERAGE")))
         style_stretched(result_layer(context, results.get("OUTPUT_PROBABILITY")), 0, 1)

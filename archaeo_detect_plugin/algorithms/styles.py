@@ -98,11 +98,12 @@ def style_coverage(layer: QgsMapLayer | None) -> None:
     """Without outlines, which would show the blocks. Searched ground stays nearly clear."""
     if isinstance(layer, QgsVectorLayer):
         colours = "60,180,75,25", "31,120,255,130", "120,120,120,150", "230,25,75,170"
+        unfit = "0,100,0,170", "145,30,180,170", "245,130,48,170"
         categories = [
             QgsRendererCategory(
                 status, QgsFillSymbol.createSimple({"color": colour, "outline_style": "no"}), status
             )
-            for status, colour in zip(STATUSES, colours, strict=True)
+            for status, colour in zip(STATUSES, (*colours, *unfit), strict=True)
         ]
         layer.setRenderer(QgsCategorizedSymbolRenderer("status", categories))
 

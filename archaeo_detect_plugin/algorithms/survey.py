@@ -1,6 +1,8 @@
 """archaeo:survey"""
 
+import tempfile
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,10 @@ from ..core.inventory import listed
 from ..core.progress import Progress
 from ..workflows.survey.region import Region
 from ..workflows.survey.run import Surveyed, SurveySettings, survey
+from .coverage_output import coverage_parameter, write_coverage
 from .engine_settings import engine_python
 from .outputs import Outputs
 from .parameters import Values, crs_text, device_parameter, explained, folder, pattern_parameter
-from .result_files import fields_of, new_feature
 from .search_base import SearchAlgorithm
 from .styles import result_layer, style_coverage
 
@@ -48,8 +50,9 @@ class Survey(SearchAlgorithm):
             "files count too.\n"
             "You can cancel at any time. Run it again with the same settings, and it carries on. After you "
             "add or replace tiles, only their surroundings are searched again.\n"
-            "The coverage layer shows what was searched, and what was flat fill or water, had no data or "
-            "could not be read. Look at it before you take a blank for an absence of sites.\n"
+            "The coverage layer shows what was searched, and what was not: flat fill or water, trees and "
+            "buildings, data that is too coarse or in another unit, and tiles that are missing or damaged. "
+            "Look at it before you take a blank for an absence of sites.\n"
             "If a tile is damaged, the rest is searched and written, and the run ends with an error that "
             "names the tile."
         )
@@ -66,7 +69,8 @@ class Survey(SearchAlgorithm):
             *self.search_parameters("A mound counts if its centre lies inside."),
             explained(
                 QgsProcessingParameterCrs("CRS", self.tr("CRS of tiles that have none"), optional=True),
-                "ASC and XYZ files often lack one. If not set, they take the CRS of the other tiles.",
+                "ASC and XYZ files often lack one. If not set, they take the CRS of the other tiles. It also "
+                "replaces a CRS with the wrong zone prefix.",
             ),
             explained(
                 folder("WORK_FOLDER", self.tr("Work folder (empty: beside the detections)")),
@@ -86,12 +90,7 @@ class Survey(SearchAlgorithm):
                 QgsProcessingParameterFeatureSink("OUTPUT", self.tr("Detections"), polygons),
                 "One layer for all tiles, most confident first.",
             ),
-            explained(
-                QgsProcessingParameterFeatureSink(
-                    "OUTPUT_COVERAGE", self.tr("Coverage"), polygons, optional=True
-                ),
-                "Polygons with the status searched, flat, no_data or unreadable.",
-            ),
+            coverage_parameter(self.tr("Coverage"), by_default=True),
         ):
             self.addParameter(parameter)
         self.add_numbers()
@@ -109,28 +108,38 @@ class Survey(SearchAlgorithm):
             area_crs,
         )
         scheduler, python = values.text("SCHEDULER").strip(), None
-        with suppress(*[UserError] * bool(scheduler)):
+        try:
             python = engine_python()
+        except UserError:
+            if not scheduler:  # workers have their own
+                raise
         work = values.path("WORK_FOLDER") or _default_work_folder(outputs)
         self._settings = SurveySettings(region, self.read_search(values, outputs), work, python, scheduler)
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
         with survey(self._settings, progress) as (found, surveyed):
             crs = QgsCoordinateReferenceSystem.fromWkt(surveyed.crs_wkt)
-            if surveyed.problems:
-                self.failure = _failure(surveyed, outputs.keep_as_files(self._settings.work_folder))
+            if surveyed.problems or surveyed.why_mostly_unfit:
+                files = outputs.keep_as_files(_folder_for_incomplete(self._settings.work_folder, outputs))
+                self.failure = _failure(surveyed, files)
             results = self.write_detections(found, crs, outputs, context, progress)
-            if outputs.wants("OUTPUT_COVERAGE"):
-                fields = fields_of({"status": str, "area_km2": float, "tiles": str})
-                features = (new_feature(fields, wkb, rest) for wkb, *rest in surveyed.coverage())
-                outputs.write_features(
-                    "OUTPUT_COVERAGE", fields, Qgis.WkbType.MultiPolygon, crs, features, context, progress
-                )
+            write_coverage(surveyed.coverage(), crs, outputs, context, progress)
         return results
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         super().finish(context, results)
         style_coverage(result_layer(context, results.get("OUTPUT_COVERAGE")))
+
+
+def _folder_for_incomplete(work: Path, outputs: Outputs) -> Path:
+    """One that no other run has used or will use, since any number of surveys may share a work folder."""
+    if all(outputs.path(name) for name in ("OUTPUT", "OUTPUT_COVERAGE") if outputs.wants(name)):
+        return work
+    if not any(work.glob("incomplete_*")):
+        with suppress(FileExistsError):
+            (work / ".incomplete").touch(exist_ok=False)
+            return work
+    return Path(tempfile.mkdtemp(prefix=f"incomplete_{datetime.now():%Y-%m-%d_%H%M}_", dir=work))
 
 
 def _default_work_folder(outputs: Outputs) -> Path:
@@ -143,10 +152,11 @@ def _default_work_folder(outputs: Outputs) -> Path:
 
 
 def _failure(surveyed: Surveyed, files: list[Path]) -> str:
-    names = sorted(surveyed.problems)
+    names, kept = sorted(surveyed.problems), listed([str(file) for file in files]) or "the output"
+    if not names:
+        return f"The survey is incomplete. {surveyed.why_mostly_unfit} What could be searched is in {kept}."
     return (
         f"The survey is incomplete: {len(names)} file(s) could not be searched: {listed(names)}. {names[0]}: "
-        f"{surveyed.problems[names[0]]} All the rest is in "
-        f"{listed([str(file) for file in files]) or 'the output'}. Replace or remove them and run again; "
-        "finished blocks are not searched twice."
-    )
+        f"{surveyed.problems[names[0]]} All the rest is in {kept}. Replace or remove them and run again; "
+        f"finished blocks are not searched twice. {surveyed.why_mostly_unfit}"
+    ).strip()

@@ -11,6 +11,7 @@ class Conversion:
 
     factor: float = 1.0
     sentinels: tuple[float, ...] = ()
+    gives_heights: bool = False
 
     def applied(self, values: np.ndarray) -> np.ndarray:
         """Converts in place."""

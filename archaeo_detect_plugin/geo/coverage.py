@@ -1,7 +1,7 @@
-"""Which ground a survey has really seen, in squares of a few cells."""
+"""Which ground a search has really seen, in squares of a few cells."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,22 +12,38 @@ from ..core.grid import Grid, Window
 from .outlines import on_map, rectangle, trace
 from .vectors import polygons_of
 
-STATUSES = ("searched", "flat", "no_data", "unreadable")
-SEARCHED, FLAT, NO_DATA, UNREADABLE = range(1, 5)  # stored in work folders
+STATUSES = ("searched", "flat", "no_data", "unreadable", "surface", "wrong_unit", "too_coarse")
+SEARCHED, FLAT, NO_DATA, UNREADABLE, SURFACE, WRONG_UNIT, TOO_COARSE = range(1, 8)
+UNFIT = SURFACE, WRONG_UNIT, TOO_COARSE
 SQUARE_CELLS = 8
 # Real ground is never this even over 32 m. Rivers are often stored in steps of 1 cm.
 _FLAT_SQUARES, _FLAT_STEP_M = 8, 0.011
 
 
+# Why cells, given by rows and columns, were left empty: a status for each, or 0 if it does not know.
+Cause = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def window_cause(window: Window, status: int) -> Cause:
+    def cause(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        inside = (
+            (rows >= window.top)
+            & (rows < window.bottom)
+            & (columns >= window.left)
+            & (columns < window.right)
+        )
+        return np.where(inside, status, 0)
+
+    return cause
+
+
 def statuses(
-    values: np.ndarray,
-    source: Window,
-    core: Window,
-    terrain: bool,
-    fill: Iterable[Window],
-    failed: Iterable[Window],
+    values: np.ndarray, source: Window, core: Window, terrain: bool, causes: Iterable[Cause]
 ) -> np.ndarray:
-    """For each square of the core, by the cell at its centre. `values` covers `source`, which holds more."""
+    """For each square of the core, by the cell at its centre. `values` covers `source`, which holds more.
+
+    Later causes count over earlier ones.
+    """
     side, margin = SQUARE_CELLS, _FLAT_SQUARES - 1
     rows, columns = (
         np.arange(start - margin * side, stop + margin * side, side) + side // 2
@@ -43,14 +59,10 @@ def statuses(
     )
     missing = np.isnan(centres[0])
     result = np.where(missing, NO_DATA, np.where(covered_by_squares(~level, _FLAT_SQUARES), FLAT, SEARCHED))
-    for status, windows in ((FLAT, fill), (UNREADABLE, failed)):
-        for window in windows:
-            inside = (
-                ((rows >= window.top) & (rows < window.bottom))[:, None]
-                & (columns >= window.left)
-                & (columns < window.right)
-            )
-            result[inside & missing] = status
+    down, across = np.nonzero(missing)
+    for cause in causes:
+        known = cause(rows[down], columns[across])
+        result[down, across] = np.where(known, known, result[down, across])
     return result[margin:-margin, margin:-margin].astype(np.uint8)
 
 

@@ -45,6 +45,11 @@ class DecodedCells:
         self._bytes = 4 * bands * self._shape[0] * self._shape[1]
         self._slots: dict[tuple[int, int], int] = {}
         self._free: list[int] = []
+        self._needed_from = extent.bottom
+
+    def keep_from(self, row: int) -> None:
+        """Until the next call, windows may come back up to this row."""
+        self._needed_from = row
 
     @cached_property
     def _file(self) -> Any:
@@ -63,7 +68,8 @@ class DecodedCells:
         """`window` lies inside the raster."""
         into = np.empty((self._bands, *window.shape), np.float32) if into is None else into
         rows, columns = self._shape
-        for key in [key for key in self._slots if key[0] + rows + self._kept_above <= window.top]:
+        passed = min(window.top, self._needed_from) - self._kept_above
+        for key in [key for key in self._slots if key[0] + rows <= passed]:
             self._free.append(self._slots.pop(key))
         for top in range(window.top // rows * rows, window.bottom, rows):
             for left in range(window.left // columns * columns, window.right, columns):

@@ -5,6 +5,7 @@ import math
 from osgeo import ogr, osr
 
 from ..core.errors import UserError
+from .zone_prefix import zone_prefix_fault
 
 # National grids and UTM stay this close to true scale, and users expect their metres as they are.
 _NOMINAL_TOLERANCE = 0.01
@@ -18,6 +19,8 @@ class GroundScale:
         self._to_angles: osr.CoordinateTransformation | None = None
         if crs is None or not (crs.IsGeographic() or crs.IsProjected()):
             return
+        if fault := zone_prefix_fault(crs, centre[0]):
+            raise UserError(fault)
         geographic = crs.CloneGeogCS()
         geographic.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
         self._to_angles = osr.CoordinateTransformation(crs, geographic)

@@ -6,6 +6,9 @@ from osgeo import gdal
 from ..core.errors import UserError
 from .conversion import Conversion
 from .source import Source
+from .terrain.enlargement import enlargement_of
+from .terrain.reading import lattice_pitch
+from .terrain.units import is_wooded, likely_unit
 
 _UNITS = {
     **dict.fromkeys(("m", "metre", "meter", "metres", "meters"), 1.0),
@@ -19,20 +22,28 @@ _UNITS = {
 _SENTINELS = (0, -1, -99, -999, -1000, -9999, -32767, -32768, -99999, -999999, 9999, 32767, 65535, 99999)
 _SENTINEL_GAP_M = 5
 _LOWEST_M, _HIGHEST_M = -500, 9000
-_SET_FACTOR = (
+SET_FACTOR = (
     "set the height factor (HEIGHT_FACTOR, an advanced parameter) to the metres in one unit: "
-    "1 for metres, 0.3048 for feet, 0.1 for decimetres, 0.01 for centimetres."
+    "1 for metres, 0.3048 for feet, 0.1 for decimetres, 0.01 for centimetres, 0.001 for millimetres."
 )
 
 
 def height_conversion(source: Source) -> Conversion:
     """Refuses to guess: a wrong unit would hide or invent sites."""
     if looks_like_picture(source):
-        raise UserError(
+        refusal = (
             f"{source.name} looks like a hillshade, a photograph or another picture, and this needs "
             "heights. Choose the terrain model (DTM) itself."
-            + ("" if source.is_8_bit or source.band_count > 1 else f" If it does hold heights, {_SET_FACTOR}")
         )
+        if not source.is_8_bit and source.band_count == 1:
+            # Level fields in centimetres are as rough as a hillshade, but not bound to its range.
+            if np.nanmin(_ground(source)) < 0 or np.nanmax(_ground(source)) > 256:
+                _refuse_implausible_metres(source, _declared_factor(source))
+            refusal += (
+                " If it does hold heights, they are those of a surface model, or not in metres. To go on, "
+                + SET_FACTOR
+            )
+        raise UserError(refusal)
     factor = source.input.height_factor or _declared_factor(source)
     ground = _ground(source)
     ground = ground[np.isfinite(ground)]
@@ -44,7 +55,7 @@ def height_conversion(source: Source) -> Conversion:
         impossible = not _LOWEST_M < value * factor < _HIGHEST_M
         return bool(np.abs(ground - value).min() * factor > _SENTINEL_GAP_M) if ground.size else impossible
 
-    return Conversion(factor, tuple(filter(is_nodata, _sentinels(source))))
+    return Conversion(factor, tuple(filter(is_nodata, _sentinels(source))), gives_heights=True)
 
 
 def looks_like_picture(source: Source) -> bool:
@@ -62,7 +73,8 @@ def looks_like_picture(source: Source) -> bool:
     middle = np.nanmedian(ground)
     shares_of_light = _from_0_to_1(ground) and middle > 0.4
     openness = even and near > 0.1 and 80 < middle < 92
-    return bool(openness or ((rough or even) and (steep or shares_of_light)))
+    is_picture = openness or ((rough or even) and (steep or shares_of_light))
+    return bool(is_picture) and not is_wooded(source, ground)
 
 
 def holds_only_fill(source: Source) -> bool:
@@ -82,6 +94,12 @@ def doubt_about_heights(source: Source) -> str:
         return "a picture or a model stretched from 0 to 1"
     around_zero = abs(np.nanmedian(ground)) < 0.3 * np.nanstd(ground)
     return "a local relief model" if around_zero and _is_even(source) else ""
+
+
+def true_cell_size(source: Source) -> float:
+    """In metres: that of the data from which most of it was enlarged, or else its own."""
+    cell_m = max(source.cell_size_m)
+    return cell_m * enlargement_of(_ground(source), lattice_pitch(cell_m))
 
 
 def _from_0_to_1(ground: np.ndarray) -> bool:
@@ -110,13 +128,23 @@ def _refuse_doubtful_unit(source: Source, factor: float | None, ground: np.ndarr
         and len(np.unique(ground)) >= enough
     ):
         raise UserError(
-            f"The heights in {source.name} are whole numbers, so they may be decimetres or centimetres. "
-            f"To go on, {_SET_FACTOR} Whole metres are too coarse to show most sites."
+            f"The heights in {source.name} are whole numbers, so they may be decimetres, centimetres or "
+            f"millimetres. To go on, {SET_FACTOR} Whole metres are too coarse to show most sites."
         )
     if factor is None and crs is not None and not crs.IsGeographic() and crs.GetLinearUnits() != 1:
         raise UserError(
             f"The CRS of {source.name} has the unit “{crs.GetLinearUnitsName()}”, and the file does not say "
-            f"what unit its heights have. To go on, {_SET_FACTOR}"
+            f"what unit its heights have. To go on, {SET_FACTOR}"
+        )
+    _refuse_implausible_metres(source, factor)
+
+
+def _refuse_implausible_metres(source: Source, factor: float | None) -> None:
+    if unit := likely_unit(source, _ground(source) * (factor or 1)):
+        raise UserError(
+            f"The heights in {source.name} are too high, steep or rough to be those of the ground in metres, "
+            f"and seem to be {unit}. To go on, {SET_FACTOR} If it is a surface model or a picture, choose "
+            "the terrain model (DTM)."
         )
 
 

@@ -70,11 +70,16 @@ def resample(
         into[(..., *part.within(window))] = _warped(cells, grid, part, shrink, nearest)
 
 
-def _warped(cells: Cells, grid: Grid, window: Window, shrink: float, nearest: bool) -> np.ndarray | float:
+def own_window(cells: Cells, grid: Grid, window: Window, shrink: float) -> Window:
+    """The cells that resampling reads for a window of the grid."""
     bounds = grid.bounds(window)
     if cells.crs:
         bounds = osr.CoordinateTransformation(*cells.crs[::-1]).TransformBounds(*bounds, 21)
-    own = covering(cells.transform, bounds).grown(math.ceil(2 * max(1, shrink)) + 2).clipped(cells.extent)
+    return covering(cells.transform, bounds).grown(math.ceil(2 * max(1, shrink)) + 2).clipped(cells.extent)
+
+
+def _warped(cells: Cells, grid: Grid, window: Window, shrink: float, nearest: bool) -> np.ndarray | float:
+    own = own_window(cells, grid, window, shrink)
     if not own.cells:
         return np.nan
     values = cells.read(own)

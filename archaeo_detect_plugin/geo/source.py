@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import PurePath
 
 import numpy as np
@@ -9,6 +10,8 @@ from osgeo import gdal, osr
 
 from ..core.errors import UserError
 from ..core.grid import Bounds, GeoTransform, Window
+from ..core.inventory import listed
+from .footprint import Footprint
 from .ground import GroundScale
 from .resampling import bounds_of, cell_metres
 
@@ -51,8 +54,12 @@ class Source:
         except RuntimeError as error:
             raise UserError(f"Cannot open {self.name} as a raster: {error}") from error
         if self.dataset.RasterCount == 0:
+            if not self.dataset.GetSubDatasets():
+                raise UserError(f"{self.name} holds no raster. Choose another file.")
             raise UserError(
-                f"{self.name} holds several rasters. Add the one you want to QGIS and choose that layer."
+                f"{self.name} holds several rasters: {raster_names(self.dataset)}. Add the file to QGIS, "
+                "pick the one that you want, and choose that layer. In a script, name it like this: "
+                f"{self.dataset.GetSubDatasets()[0][0]}"
             )
         self.window = Window(0, 0, self.dataset.RasterYSize, self.dataset.RasterXSize)
         self.transform: GeoTransform = self.dataset.GetGeoTransform(can_return_null=True)
@@ -63,7 +70,10 @@ class Source:
         self.crs = parse_crs(raster.crs_wkt or self.dataset.GetProjection())
         west, south, east, north = self.bounds
         centre = (west + east) / 2, (south + north) / 2
-        self.scale = GroundScale(self.crs, centre)
+        try:
+            self.scale = GroundScale(self.crs, centre)
+        except UserError as error:
+            raise UserError(f"{self.name}: {error}") from error
         self.metres_per_unit = self.scale.at(*centre)
         self.cell_size_m = cell_metres(self.transform, self.metres_per_unit)
         if self.crs is None and min(self.cell_size_m) < 0.001:
@@ -71,6 +81,7 @@ class Source:
                 f"{self.name} has no CRS, and its coordinates look like degrees. Set the CRS on the layer."
             )
         self._choose_bands()
+        self._footprint = Footprint(self.dataset, self.bands)
 
     def _choose_bands(self) -> None:
         bands = [self.dataset.GetRasterBand(number + 1) for number in range(self.dataset.RasterCount)]
@@ -98,6 +109,9 @@ class Source:
     def bounds(self) -> Bounds:
         return bounds_of(self.transform, self.window)
 
+    def may_hold_data(self, window: Window) -> bool:
+        return self._footprint.touches(window)
+
     def read(self, window: Window) -> np.ndarray:
         """float32 (bands, rows, columns), scaled, with NaN for nodata and beyond the edges."""
         values = np.full((self.band_count, *window.shape), np.nan, np.float32)
@@ -107,8 +121,9 @@ class Source:
         rows = max(block_height, _CACHE_CELLS // (max(block_width, inside.width) * len(self.bands)))
         try:
             for part in inside.split(rows, max(1, inside.width)):
-                values[(..., *part.within(window))] = self._read_inside(part)
-                self.dataset.FlushCache()
+                if self.may_hold_data(part):
+                    values[(..., *part.within(window))] = self._read_inside(part)
+                    self.dataset.FlushCache()
         except RuntimeError as error:
             raise UserError(
                 f"Part of {self.name} cannot be read, so it may be damaged or incomplete. Copy or download "
@@ -138,6 +153,7 @@ class Source:
             unseen |= ~values.any(0) if len(values) > 2 else False
         for band in self._alpha:
             unseen |= band.ReadAsArray(*area) == 0
+        self._footprint.mark_outside(unseen, window)
         if self.palette is not None:
             values = self.palette.take(np.where(unseen, 0, values[0]).astype(np.intp), 1, mode="clip")
         values[:, unseen] = np.nan
@@ -161,18 +177,28 @@ class Source:
     @cached_property
     def sample(self) -> np.ndarray:
         """Small squares from all over the raster, as (squares, bands, rows, columns)."""
+        squares = self.sample_windows
+        if self.bands[0].GetBlockSize()[0] < self.window.width:
+            return np.stack([self.read(square) for square in squares])
+        # A striped or text file gives whole rows, and may have to start again to give them twice.
+        values = []
+        for (top, bottom), row in groupby(squares, lambda square: (square.top, square.bottom)):
+            strip = self.read(Window(top, 0, bottom, self.window.width))
+            values += [strip[..., square.left : square.right].copy() for square in row]
+        return np.stack(values)
+
+    @cached_property
+    def sample_windows(self) -> list[Window]:
+        """Row by row. In a sparse raster they lie where it stores something."""
         rows, columns = (min(_SAMPLE_SIDE, side) for side in self.window.shape)
         tops, lefts = (
             np.linspace(0, side - square, min(_SAMPLES_A_SIDE, -(-side // square)), dtype=int).tolist()
             for side, square in zip(self.window.shape, (rows, columns), strict=True)
         )
-        if self.bands[0].GetBlockSize()[0] < self.window.width:
-            return np.stack(
-                [self.read(Window(top, left, top + rows, left + columns)) for top in tops for left in lefts]
-            )
-        # A striped or text file gives whole rows, and may have to start again to give them twice.
-        strips = (self.read(Window(top, 0, top + rows, self.window.width)) for top in tops)
-        return np.stack([strip[..., left : left + columns].copy() for strip in strips for left in lefts])
+        squares = [Window(top, left, top + rows, left + columns) for top in tops for left in lefts]
+        if 2 * sum(map(self.may_hold_data, squares)) >= len(squares):
+            return squares
+        return self._footprint.spread(len(squares), rows, columns) or squares
 
     @property
     def is_8_bit(self) -> bool:
@@ -182,6 +208,11 @@ class Source:
     @property
     def files(self) -> list[str]:
         return self.dataset.GetFileList() or []
+
+
+def raster_names(container: gdal.Dataset) -> str:
+    """Of a file such as a NetCDF with two variables."""
+    return listed([source.rpartition(":")[2].strip('"/') for source, _ in container.GetSubDatasets()])
 
 
 def _is_alpha(band: gdal.Band) -> bool:

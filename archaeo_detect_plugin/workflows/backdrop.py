@@ -71,10 +71,10 @@ def _of_tiles(region: Region, progress: Progress) -> Backdrop:
         return OpenTile(source, height_conversion(source) if terrain else Conversion())
 
     reported: set[Tile] = set()
-    mosaic = Mosaic(layout, bands, False, open_tile)
+    mosaic = Mosaic(layout, bands, False, open_tile, heights=terrain)
 
     def read(window: Window) -> np.ndarray:
-        values, failed, _ = mosaic.read(window, under(window.grown(8)))
+        values, failed, _, _ = mosaic.read(window, under(window.grown(16)))
         for tile in failed.keys() - reported:
             progress.warn(f"{tile.name} cannot be shown. {failed[tile]}")
         reported.update(failed)

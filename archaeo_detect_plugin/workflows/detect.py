@@ -1,5 +1,7 @@
 """Finding sites in one raster."""
 
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from ..core.grid import Bounds, Window
 from ..core.messages import Message
 from ..core.patches import Block
 from ..core.progress import Progress
-from ..geo.coverage import regions, statuses
+from ..geo.coverage import FLAT, SEARCHED, regions
 from ..geo.detections import DetectionStore, scratch_store
 from ..geo.reader import GridReader
 from ..geo.result_rasters import ClassRaster, ProbabilityRaster
@@ -25,6 +27,7 @@ from ..runtime.pipeline import answers
 from ..runtime.warm import warm_engine
 from .inputs import area_window, reader_for_card
 from .search import Found, Search, SearchSettings
+from .unfit import refuse_mostly_unfit, report_unsearched
 
 _LEAST_SIDE_CELLS = 8
 
@@ -51,12 +54,10 @@ def detect(settings: DetectSettings, progress: Progress) -> Iterator[Found]:
             engine.send(settings.load_request())
             reader = reader_for_card(Source(settings.raster), card, progress)
             search = _RasterSearch(settings, card, reader, progress)
-            found = Found(card, store, search.run(engine, store), search.regions)
-        progress.info(
-            f"Searched {found.searched_km2:.4g} km²"
-            + f" and found {found.summary()}" * settings.polygons
-            + "."
-        )
+            found = Found(card, store, search.run(engine, store), search.regions, reader.source.scale)
+        summary = f" and found {found.summary()}" if settings.polygons else ""
+        progress.info(f"Searched {found.searched_km2:.4g} km²{summary}.")
+        report_unsearched(search.areas_m2, progress)
         yield found
 
 
@@ -82,11 +83,17 @@ class _RasterSearch:
                 f"{reader.source.name} is under {side:g} m across, too small to show a site. Choose a "
                 "larger raster."
             )
-        self._least, self._most, self._searched_m2 = np.inf, -np.inf, 0.0
-        self._coverage: list[tuple[Window, np.ndarray]] = []
+        self._least, self._most = np.inf, -np.inf
+        self.areas_m2: dict[int, float] = defaultdict(float)
+        # Packed, a block's statuses take a few dozen bytes.
+        self._squares: list[tuple[Window, int, bytes]] = []
 
     def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
-        return regions(self._coverage, self._area, self._search.grid)
+        blocks = (
+            (window, np.frombuffer(zlib.decompress(packed), np.uint8).reshape(rows, -1))
+            for window, rows, packed in self._squares
+        )
+        return regions(blocks, self._area, self._search.grid)
 
     def run(self, engine: Engine, store: DetectionStore) -> float:
         """Returns the square kilometres searched."""
@@ -105,7 +112,8 @@ class _RasterSearch:
                     closing(ProbabilityRaster(settings.probability_raster, *layout))
                 )
             search.collect(self._pieces(engine, classes, probabilities), store, self._progress)
-            if not self._searched_m2:
+            refuse_mostly_unfit(self._reader, self.areas_m2)
+            if not self.areas_m2[SEARCHED] + self.areas_m2[FLAT]:
                 where = "" if settings.area is None else " in the area"
                 raise UserError(
                     f"{source.name} has no data{where}, so nothing was searched. Choose ground that it "
@@ -117,32 +125,40 @@ class _RasterSearch:
                 )
             if classes and not self._by_cell:
                 classes.burn(store, self._progress)
-        return self._searched_m2 / 1e6
+        return self.areas_m2[SEARCHED] / 1e6
 
     def _pieces(
         self, engine: Engine, classes: ClassRaster | None, probabilities: ProbabilityRaster | None
     ) -> Iterator[BlockPieces]:
         search, done = self._search, 0
-        blocks = search.lattice.blocks(search.window, search.planes)
-        for (core, valid), found in answers(engine, map(self._request, blocks), search.blocks_ahead):
+        cells = sum(block.core.cells for block in self._blocks())
+        requests = map(self._request, self._blocks())
+        for (core, valid), found in answers(engine, requests, search.blocks_ahead):
             yield traced(core, found)
             if classes:
                 classes.write_block(found.get("class_map", np.uint8(0)), valid, core)
             if probabilities and "probabilities" in found:
                 probabilities.write_block(found["probabilities"], valid, core)
-            self._searched_m2 += search.searched_m2(core, valid)
             done += core.cells
-            self._progress.advance(done / search.window.cells)
+            self._progress.advance(done / cells)
+
+    def _blocks(self) -> Iterator[Block]:
+        search = self._search
+        for block in self._progress.checked(search.lattice.blocks(search.window, search.planes)):
+            if self._reader.may_hold_data(block.core):
+                yield block
 
     def _request(self, block: Block) -> tuple[tuple[Window, np.ndarray], Message | None]:
         """Tagged with the block's core and its valid cells."""
-        values = self._reader.read(block.source)
+        values, causes = self._reader.read_with_causes(block.source)
+        window, squares, areas_m2 = self._search.coverage(block, values, causes)
+        self._squares.append((window, len(squares), zlib.compress(squares.tobytes(), 1)))
+        for status, area in areas_m2.items():
+            self.areas_m2[status] += area
         core = values[0][block.core.within(block.source)]
         valid = np.isfinite(core)
         if not valid.any():
             return (block.core, valid), None
-        terrain = self._search.card.input.is_terrain
-        self._coverage.append((block.core, statuses(values, block.source, block.core, terrain, (), ())))
         if not self._least < self._most:
             self._least, self._most = min(self._least, np.nanmin(core)), max(self._most, np.nanmax(core))
         settings = self._settings

@@ -8,13 +8,15 @@ from ..core.grid import Bounds, Window
 from ..core.progress import Progress
 from ..geo.brightness import brightness_conversion
 from ..geo.cluster_map import scene_bands
-from ..geo.heights import doubt_about_heights, height_conversion
+from ..geo.conversion import Conversion
+from ..geo.heights import doubt_about_heights, height_conversion, true_cell_size
 from ..geo.reader import GridReader
 from ..geo.source import Source
 from ..geo.spectra import spectral_reader
+from ..geo.terrain.reading import MOST_ENLARGEMENT
+from .unfit import TrainingReader
 
 _COARSE = 2.2
-_TOO_COARSE = 4.2
 # 50,000 km² at 0.5 m. Anything larger is a mistake in the CRS or the area.
 _MOST_CELLS = 2 * 10**11
 
@@ -22,7 +24,8 @@ _MOST_CELLS = 2 * 10**11
 def reader_for_card(source: Source, card: ModelCard, progress: Progress) -> GridReader:
     recipe = card.input
     if not recipe.is_spectral:
-        return reader_for_model(source, recipe, card.cell_size_m, progress)
+        conversion = _conversion(source, recipe, card.cell_size_m, progress)
+        return GridReader(source, card.cell_size_m, conversion, progress, judged=True)
     if scene_bands(source).total != recipe.scene_bands:
         raise UserError(
             f"The model learned from bands {', '.join(map(str, recipe.band_numbers))} of an image with "
@@ -56,6 +59,13 @@ def _is_on_another_scale(pixels: np.ndarray, recipe: InputRecipe) -> bool:
 def reader_for_model(
     source: Source, recipe: InputRecipe, cell_size_m: float, progress: Progress
 ) -> GridReader:
+    """For training."""
+    conversion = _conversion(source, recipe, cell_size_m, progress)
+    kind = TrainingReader if recipe.is_terrain else GridReader
+    return kind(source, cell_size_m, conversion, progress, judged=True)
+
+
+def _conversion(source: Source, recipe: InputRecipe, cell_size_m: float, progress: Progress) -> Conversion:
     if source.crs is None:
         progress.warn(f"{source.name} has no CRS. Its coordinates are taken to be metres.")
     if recipe.is_terrain:
@@ -73,11 +83,13 @@ def reader_for_model(
             "with “Rearrange bands”."
         )
     _check_cell_size(source, cell_size_m, progress)
+    if recipe.is_terrain:
+        _warn_if_enlarged(source, cell_size_m, progress)
     if conversion.factor != 1:
         progress.info(
             f"The values of {source.name} are multiplied by {conversion.factor:.4g} to suit the model."
         )
-    return GridReader(source, cell_size_m, conversion, progress)
+    return conversion
 
 
 def area_window(reader: GridReader, area: Bounds | None, progress: Progress) -> Window:
@@ -99,10 +111,20 @@ def area_window(reader: GridReader, area: Bounds | None, progress: Progress) -> 
 def _check_cell_size(source: Source, cell_size_m: float, progress: Progress) -> None:
     size = max(source.cell_size_m)
     sizes = f"{source.name} has cells of {size:.3g} m, and the model is for {cell_size_m:.3g} m"
-    if size > _TOO_COARSE * cell_size_m:
+    if size > MOST_ENLARGEMENT * cell_size_m:
         raise UserError(
             f"{sizes}: too coarse to show what it looks for. Use cells of {4 * cell_size_m:.3g} m or finer, "
             "or a model trained on cells like these. If the size looks wrong, check the layer's CRS."
         )
     if size > _COARSE * cell_size_m:
         progress.warn(f"{sizes}. Small objects will be missed.")
+
+
+def _warn_if_enlarged(source: Source, cell_size_m: float, progress: Progress) -> None:
+    """What is coarser still is left out where it lies."""
+    size = true_cell_size(source)
+    if size > max(_COARSE * cell_size_m, *source.cell_size_m):
+        progress.warn(
+            f"{source.name} was enlarged from cells of about {size:.2g} m, and the model is for "
+            f"{cell_size_m:.3g} m. Small objects will be missed."
+        )

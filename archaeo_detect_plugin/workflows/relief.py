@@ -45,9 +45,11 @@ def write_relief(raster: RasterInput, settings: ReliefSettings, output: Path, pr
         cell = math.sqrt(math.prod(source.cell_size_m))
         reader = GridReader(source, cell, height_conversion(source), progress)
         look, window = _look(settings, cell, progress), area_window(reader, settings.area, progress)
+        cores = [core for core in progress.checked(window.split(*_BLOCK)) if reader.may_hold_data(core)]
+        cells = sum(core.cells for core in cores)
 
         def requests() -> Iterator[tuple[Window, Message | None]]:
-            for core in window.split(*_BLOCK):
+            for core in cores:
                 values = reader.read(core.grown(look.context))
                 request = Message("visualise", {"look": look, "device": settings.device}, {"values": values})
                 yield core, None if np.isnan(values).all() else request
@@ -61,7 +63,7 @@ def write_relief(raster: RasterInput, settings: ReliefSettings, output: Path, pr
                 if arrays:
                     file.write(arrays["values"], core)
                 done += core.cells
-                progress.advance(done / window.cells)
+                progress.advance(done / cells)
 
 
 def _look(settings: ReliefSettings, cell: float, progress: Progress) -> Look:

@@ -1,9 +1,10 @@
 """What is the same in a search of one raster and of many: the requests, and which objects are kept."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from osgeo import ogr
@@ -13,14 +14,16 @@ from ..core.errors import UserError
 from ..core.grid import Grid, Window
 from ..core.inventory import place_id
 from ..core.messages import Message
+from ..core.neighbourhoods import enlarged
 from ..core.patches import Block, Lattice
 from ..core.progress import Progress
-from ..geo.coverage import SEARCHED
+from ..geo.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNFIT, Cause, statuses
 from ..geo.detections import DetectionStore
 from ..geo.ground import GroundScale
 from ..geo.outlines import first_corner, rectangle, rings_of, rings_on_map
 from ..geo.stitching import BlockPieces, Piece, stitched
 from ..geo.vectors import polygons_of, union
+from .unfit import REASONS
 
 BUNDLED_MODEL = Path(__file__).parents[1] / "models" / "earthworks.safetensors"
 
@@ -47,6 +50,32 @@ class SearchSettings:
         return Message("load", {"model": str(self.model), "device": self.device})
 
 
+class Covered(NamedTuple):
+    """A row of the coverage. `wkb` is None for a file whose ground is unknown."""
+
+    wkb: bytes | None
+    status: str
+    area_km2: float | None
+    tiles: str = ""
+    reason: str = ""
+
+    @classmethod
+    def of(cls, status: int, shape: ogr.Geometry, scale: GroundScale) -> "Covered":
+        west, east, south, north = shape.GetEnvelope()
+        along_x, along_y = scale.at((west + east) / 2, (south + north) / 2)
+        km2 = round(shape.GetArea() * along_x * along_y / 1e6, 6)
+        reason = f"It {REASONS[status]}." if status in REASONS else ""
+        return cls(bytes(shape.ExportToWkb()), STATUSES[status - 1], km2, reason=reason)
+
+
+class BlockCoverage(NamedTuple):
+    """A status for each square of `window`, and the square metres inside the area for each status."""
+
+    window: Window
+    squares: np.ndarray
+    areas_m2: dict[int, float]
+
+
 @dataclass(frozen=True)
 class Found:
     """`regions` gives each status of the coverage with its shapes."""
@@ -55,6 +84,10 @@ class Found:
     detections: DetectionStore
     searched_km2: float
     regions: Callable[[], Iterable[tuple[int, ogr.Geometry]]]
+    scale: GroundScale
+
+    def coverage(self) -> Iterator[Covered]:
+        return (Covered.of(status, shape, self.scale) for status, shape in self.regions())
 
     def searched_ground(self) -> ogr.Geometry:
         """A multipolygon in the result's CRS, to within a square of the coverage."""
@@ -123,9 +156,27 @@ class Search:
         }
         return Message("detect", fields, {"values": values})
 
-    def searched_m2(self, core: Window, valid: np.ndarray) -> float:
-        cells = np.count_nonzero(valid[core.clipped(self.area or core).within(core)])
-        return float(cells * self.cell_area((core.top + core.bottom) / 2, (core.left + core.right) / 2))
+    def coverage(self, block: Block, values: np.ndarray, causes: Iterable[Cause]) -> BlockCoverage:
+        """`values` covers the block's source."""
+        core = block.core
+        # Squares start at the corner of the whole core, wherever the raster or the area ends.
+        whole = next(self.lattice.cores(core, self.planes))
+        window = replace(
+            core,
+            top=core.top - (core.top - whole.top) % SQUARE_CELLS,
+            left=core.left - (core.left - whole.left) % SQUARE_CELLS,
+        )
+        squares = statuses(values, block.source, window, self.card.input.is_terrain, causes)
+        counted = core.clipped(self.area or core)
+        valid = np.isfinite(values[0][counted.within(block.source)])
+        cells = {SEARCHED: np.count_nonzero(valid)}
+        for status in (FLAT, *UNFIT):
+            if (squares == status).any():
+                inside = enlarged(squares == status, SQUARE_CELLS)[counted.within(window)]
+                cells[status] = np.count_nonzero(inside & (valid if status == FLAT else ~valid))
+        cells[SEARCHED] -= cells.get(FLAT, 0)
+        cell_area = self.cell_area((core.top + core.bottom) / 2, (core.left + core.right) / 2)
+        return BlockCoverage(window, squares, {status: count * cell_area for status, count in cells.items()})
 
     def cell_area(self, row: float, column: float) -> float:
         along_x, along_y = self.scale.at(*self.grid.position(row, column))

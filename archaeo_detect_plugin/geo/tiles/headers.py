@@ -10,6 +10,7 @@ from osgeo import gdal
 from ...core.errors import UserError
 from ...core.grid import Bounds, GeoTransform, Window
 from ..resampling import bounds_of
+from ..source import raster_names
 from .listing import Candidate
 
 # QGIS writes these when a tile is looked at. What they can say of it is in the header.
@@ -70,7 +71,9 @@ def read_header(candidate: Candidate) -> Tile:
     finally:
         gdal.PopErrorHandler()
     if not dataset.RasterCount:
-        raise UserError("It holds several rasters. Export the one that you want as a GeoTIFF.")
+        raise UserError(
+            f"It holds several rasters: {raster_names(dataset)}. Export the one that you want as a GeoTIFF."
+        )
     if transform is None or gdal.InvGeoTransform(transform) is None:
         raise UserError("It is not placed on the map. Its world file may be missing.")
     band = dataset.GetRasterBand(1)

@@ -13,6 +13,7 @@ from ...core.grid import Bounds, GeoTransform, Grid, Window
 from ..ground import GroundScale
 from ..resampling import cell_metres, grid_over
 from ..source import parse_crs
+from ..terrain.reading import context_cells
 from .headers import Tile
 
 # World files are often rounded.
@@ -62,6 +63,14 @@ class Layout:
             return self.grid.covering(bounds)
         except (RuntimeError, OverflowError, ValueError) as error:
             raise UserError("Its coordinates do not fit its CRS.") from error
+
+    def reach_of(self, tile: Tile, judged: bool) -> Window:
+        """The cells whose values the tile can change: by resampling, filling gaps, and judging the ground."""
+        window = self.window_of(tile)
+        cells_to_one = math.sqrt(window.cells / tile.window.cells)
+        own_cells = context_cells(cells_to_one * self.cell_size_m) if judged else 0
+        # Oblong and turned cells reach a little further.
+        return window.grown(16 + math.ceil(1.2 * own_cells * cells_to_one))
 
     def covering(self, bounds: Bounds, crs_wkt: str) -> Window:
         """Without a CRS, the bounds are in the layout's."""

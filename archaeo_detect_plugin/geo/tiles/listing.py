@@ -24,9 +24,15 @@ def _suffixes(text: str) -> frozenset[str]:
 _RASTERS = _suffixes("tif tiff gtif asc img xyz jp2 bil bip bsq flt dem hgt sdat rst bt grd nc ecw sid vrt")
 _SIDE_CARS = _suffixes(
     "tfw tifw tiffw wld jgw pgw j2w prj xml aux ovr rrd msk hdr stx sgrd mgrd rdc ige qml qmd sld lyr adf "
-    "shp shx dbf cpg qix sbn sbx json geojson gml kml kmz csv xls xlsx ods pdf htm html md doc docx log db "
-    "ini md5 sha256 qgs qgz las laz lax safetensors"
+    "shp shx dbf cpg qix sbn sbx json geojson gml kml kmz xls xlsx ods pdf htm html md doc docx log db "
+    "ini md5 sha256 qgs qgz lax safetensors rtf odt ppt pptx xsd xsl gfs csvt lyrx mxd aprx exe dll lnk "
+    "atx gdbtable gdbtablx gdbindexes spx freelist horizon lock gpkg-wal gpkg-shm dxf dwg"
 )
+POINT_CLOUDS = _suffixes("las laz e57")
+# A table of sites can pass for a grid.
+_NEVER_TILES = POINT_CLOUDS | {"csv"}
+# Without a place on the map, these are previews.
+PICTURES = _suffixes("jpg jpeg png gif bmp webp ico svg")
 _ARCHIVES = _suffixes("tar tgz 7z rar bz2 xz zip")
 _UNFINISHED = _suffixes("part crdownload download filepart")
 
@@ -50,9 +56,13 @@ class Candidate(NamedTuple):
 
 @dataclass
 class Listing:
-    """`problems` gives the reason for each name. `passed_over` counts files by their suffix."""
+    """`problems` gives the reason for each name. `passed_over` counts files by their suffix.
+
+    `others` are not read as tiles, but may hold ground.
+    """
 
     candidates: list[Candidate] = field(default_factory=list)
+    others: list[Candidate] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)
 
@@ -78,6 +88,8 @@ def list_folder(top: Path, pattern: str, progress: Progress) -> Listing:
             listing.problems[candidate.name] = (
                 "It is an archive that may hold tiles. Unpack it, and move it away."
             )
+        elif candidate.suffix in _NEVER_TILES:
+            listing.others.append(candidate)
         else:
             listing.candidates.append(candidate)
 

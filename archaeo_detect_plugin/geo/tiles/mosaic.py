@@ -10,8 +10,10 @@ import numpy as np
 from ...core.errors import UserError
 from ...core.grid import GeoTransform, Window
 from ..conversion import Conversion
-from ..resampling import Cells, resample
+from ..coverage import Cause
+from ..resampling import Cells, own_window, resample
 from ..source import Source
+from ..terrain.reading import Terrain
 from .headers import Tile, stamp_of
 from .layout import Layout, offset_in
 
@@ -28,11 +30,15 @@ class OpenTile(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """`values` is NaN where no tile gave any. `failed` gives the reason for each tile that could not."""
+    """`values` is NaN where no tile gave any. `failed` gives the reason for each tile that could not.
+
+    `causes` tell unfit ground from nodata.
+    """
 
     values: np.ndarray
     failed: dict[Tile, str]
     fill: list[Tile]
+    causes: list[Cause]
 
 
 @dataclass
@@ -49,39 +55,52 @@ class _Unreadable(Exception):
 
 
 class Mosaic:
-    """Windows should come row by row. Where tiles overlap, the first that has data counts."""
+    """Windows should come row by row. Where tiles overlap, the first that has data counts.
+
+    Heights are mended and, if `judged`, left out where unfit, just as those of one raster are.
+    """
 
     def __init__(
-        self, layout: Layout, bands: int, nearest: bool, open_tile: Callable[[Tile], OpenTile]
+        self,
+        layout: Layout,
+        bands: int,
+        nearest: bool,
+        open_tile: Callable[[Tile], OpenTile],
+        heights: bool,
+        judged: bool = False,
     ) -> None:
+        self._heights, self._judged = heights, judged
         self._layout, self._bands, self._nearest, self._open_tile = layout, bands, nearest, open_tile
         self._open: dict[Tile, OpenTile] = {}
 
     def read(self, window: Window, tiles: Sequence[Tile]) -> Reading:
         for tile in list(self._open):
-            rows = self._layout.window_of(tile)
+            rows = self._layout.reach_of(tile, self._judged)
             if rows.bottom <= window.top or rows.top >= window.bottom:
                 del self._open[tile]
         failed: dict[Tile, str] = {}
         while True:
             fill: list[Tile] = []
+            causes: list[Cause] = []
             try:
-                values = self._values(window, [tile for tile in tiles if tile not in failed], fill)
+                values = self._values(window, [tile for tile in tiles if tile not in failed], fill, causes)
             except _Unreadable as error:
                 # From the start, since what it gave before it failed may be wrong too.
                 tile, failed[error.args[0]] = error.args
                 self._open.pop(tile, None)
             else:
-                return Reading(values, failed, fill)
+                return Reading(values, failed, fill, causes)
 
-    def _values(self, window: Window, tiles: Sequence[Tile], fill: list[Tile]) -> np.ndarray:
+    def _values(
+        self, window: Window, tiles: Sequence[Tile], fill: list[Tile], causes: list[Cause]
+    ) -> np.ndarray:
         grid, values = self._layout.grid, None
         own = _Sheet(grid.geotransform(Window(0, 0, 0, 0)), "")
         for sheet in self._sheets(tiles, own):
             if sheet is own:
-                layer = self._pasted(sheet, fill, window)
+                layer = self._on_own_cells(sheet, fill, causes, window)
             else:
-                layer = self._resampled(sheet, fill, window)
+                layer = self._resampled(sheet, fill, causes, window)
             values = layer if values is None else np.where(np.isnan(values), layer, values)
         return self._blank(window) if values is None else values
 
@@ -97,16 +116,45 @@ class Mosaic:
                     break
         return sheets
 
-    def _resampled(self, sheet: _Sheet, fill: list[Tile], window: Window) -> np.ndarray:
-        layout, first, values = self._layout, sheet.tiles[0][0], self._blank(window)
-        crs, extent = layout.other_crs(first), Window.spanning(place for _, place in sheet.tiles)
-        cells = Cells(
-            partial(self._pasted, sheet, fill), sheet.transform, extent, (crs, layout.crs) if crs else None
-        )
-        shrink = layout.cell_size_m / min(self._opened(first).source.cell_size_m)
+    def _on_own_cells(
+        self, sheet: _Sheet, fill: list[Tile], causes: list[Cause], window: Window
+    ) -> np.ndarray:
+        if not self._heights:
+            return self._pasted(sheet, fill, window)
+        cells, values = self._sheet_cells(sheet, fill), self._blank(window)
+        inside = window.clipped(cells.extent)
+        if inside.cells:
+            values[(..., *inside.within(window))] = self._terrain(sheet, cells, inside, causes).read(inside)
+        return values
+
+    def _resampled(self, sheet: _Sheet, fill: list[Tile], causes: list[Cause], window: Window) -> np.ndarray:
+        layout, cells, values = self._layout, self._sheet_cells(sheet, fill), self._blank(window)
         covered = Window.spanning(layout.window_of(tile) for tile, _ in sheet.tiles).clipped(window)
+        if not covered.cells:
+            return values
+        shrink = layout.cell_size_m / min(self._opened(sheet.tiles[0][0]).source.cell_size_m)
+        if self._heights:
+            cells = self._terrain(sheet, cells, own_window(cells, layout.grid, covered, shrink), causes)
         resample(cells, layout.grid, covered, values[(..., *covered.within(window))], shrink, self._nearest)
         return values
+
+    def _sheet_cells(self, sheet: _Sheet, fill: list[Tile]) -> Cells:
+        crs, extent = (
+            self._layout.other_crs(sheet.tiles[0][0]),
+            Window.spanning(place for _, place in sheet.tiles),
+        )
+        return Cells(
+            partial(self._pasted, sheet, fill),
+            sheet.transform,
+            extent,
+            (crs, self._layout.crs) if crs else None,
+        )
+
+    def _terrain(self, sheet: _Sheet, cells: Cells, window: Window, causes: list[Cause]) -> Cells:
+        cell_m = max(self._opened(sheet.tiles[0][0]).source.cell_size_m)
+        terrain = Terrain(cells, window, cell_m, self._layout.cell_size_m if self._judged else None)
+        causes += terrain.causes(self._layout.grid)
+        return terrain.cells
 
     def _pasted(self, sheet: _Sheet, fill: list[Tile], window: Window) -> np.ndarray:
         values = self._blank(window)

@@ -1,4 +1,4 @@
-"""A finished block as bytes. Work folders hold these, so the form must stay readable."""
+"""A finished block as bytes. Only the code that wrote one reads it."""
 
 import io
 import zlib
@@ -11,6 +11,7 @@ from osgeo import ogr
 from ...core.grid import Window
 from ...core.messages import Message, read_message, write_message
 from ...geo.stitching import BlockPieces, Piece
+from ..search import BlockCoverage
 
 _EDGES = ("top", "left", "bottom", "right")
 
@@ -20,8 +21,7 @@ class BlockResult:
     """`problems` gives the reason for each tile that could not be read. `stepped` is from `seams`."""
 
     pieces: BlockPieces
-    coverage: np.ndarray
-    searched_m2: float
+    coverage: BlockCoverage
     problems: dict[str, str]
     stepped: dict[str, int]
 
@@ -31,7 +31,8 @@ def packed(result: BlockResult) -> bytes:
     outlines = [bytes(piece.outline.ExportToWkb()) for piece in block.pieces]
     fields = {
         "core": astuple(block.core),
-        "searched_m2": result.searched_m2,
+        "covered": astuple(result.coverage.window),
+        "areas_m2": list(result.coverage.areas_m2.items()),
         "problems": result.problems,
         "stepped": result.stepped,
     }
@@ -41,7 +42,7 @@ def packed(result: BlockResult) -> bytes:
         "measures": np.array(
             [(piece.class_index, piece.confidence, piece.relief) for piece in block.pieces], float
         ),
-        "coverage": result.coverage,
+        "coverage": result.coverage.squares,
         **{name: getattr(block, name) for name in _EDGES},
     }
     write_message(stream, Message("block", fields, arrays))
@@ -71,9 +72,8 @@ def unpacked(data: bytes) -> BlockResult:
         )
     ]
     block = BlockPieces(Window(*fields["core"]), pieces, *(arrays[name] for name in _EDGES))
-    return BlockResult(
-        block, arrays["coverage"], fields["searched_m2"], fields["problems"], fields["stepped"]
-    )
+    coverage = BlockCoverage(Window(*fields["covered"]), arrays["coverage"], dict(fields["areas_m2"]))
+    return BlockResult(block, coverage, fields["problems"], fields["stepped"])
 
 
 def _message(data: bytes) -> Message:

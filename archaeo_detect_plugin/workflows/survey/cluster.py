@@ -9,7 +9,8 @@ from typing import Any
 from ...core.errors import UserError
 from ...core.progress import Progress
 from .job import Job, Task
-from .worker import PACKAGE, code_digest, search_row
+from .version import PACKAGE, code_digest
+from .worker import search_row
 
 _CONNECT_S = 10
 _ROWS_A_WORKER = 2

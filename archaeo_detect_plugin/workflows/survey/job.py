@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, astuple, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from ...core.grid import Grid, Window
 from ...core.messages import Message
 from ...core.progress import Progress
-from ...geo.coverage import statuses
+from ...geo.coverage import FLAT, UNREADABLE, window_cause
 from ...geo.decoded import CachedSource
 from ...geo.heights import holds_only_fill
 from ...geo.source import RasterInput
@@ -91,22 +91,24 @@ class Job:
 def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[BlockResult]:
     search, layout, recipe = job.search, job.layout, job.search.card.input
     # The warnings that hold for a kind of tile were given before the start.
-    mosaic = Mosaic(layout, recipe.bands, recipe.is_spectral, lambda tile: job.open_tile(tile, Progress()))
+    open_tile = partial(job.open_tile, progress=Progress())
+    terrain = recipe.is_terrain
+    mosaic = Mosaic(layout, recipe.bands, recipe.is_spectral, open_tile, heights=terrain, judged=terrain)
 
     def request(task: Task) -> tuple[BlockResult, Message | None]:
         block = search.lattice.block(task.core)
-        values, failed, fill = mosaic.read(block.source, task.tiles)
+        values, failed, fill, causes = mosaic.read(block.source, task.tiles)
         valid = np.isfinite(values[0][task.core.within(block.source)])
-        marked = (map(layout.window_of, tiles) for tiles in (fill, failed))
+        for status, tiles in ((FLAT, fill), (UNREADABLE, failed)):
+            causes += [window_cause(layout.window_of(tile), status) for tile in tiles]
         steps = {
             tile.name: stepped_cells(values[0], block.source, task.core, layout.window_of(tile))
             for tile in task.tiles
-            if recipe.is_terrain
+            if terrain
         }
         result = BlockResult(
             traced(task.core, {}),
-            statuses(values, block.source, task.core, recipe.is_terrain, *marked),
-            search.searched_m2(task.core, valid),
+            search.coverage(block, values, causes),
             {tile.name: reason for tile, reason in failed.items()},
             {name: cells for name, cells in steps.items() if cells},
         )

@@ -136,8 +136,8 @@ def _tasks(job: Job, windows: dict[Tile, Window]) -> list[Task]:
 
     # Finer cells count first, then files that are not packed, then later names, as in a virtual raster.
     for tile in sorted(sorted(windows, reverse=True), key=rank):
-        # Resampling looks a few cells further.
-        if (around := windows[tile].grown(reach + 16).clipped(window)).cells:
+        around = job.layout.reach_of(tile, search.card.input.is_terrain).grown(reach).clipped(window)
+        if around.cells:
             for core in search.lattice.cores(around, search.planes):
                 near[core.clipped(window)].append(tile)
     return [

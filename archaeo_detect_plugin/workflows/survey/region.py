@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,19 @@ from ...geo.source import parse_crs
 from ...geo.tiles.headers import Tile
 from ...geo.tiles.layout import is_on_earth
 from ...geo.tiles.listing import Candidate, Listing, list_folder, suffix_of
+from ...geo.tiles.missed import MissedGround, is_paperwork
+from ...geo.zone_prefix import zone_prefix_fault
 
 _MOST_CELLS_AWAY = 200_000
+_parsed_crs = lru_cache(parse_crs)
 
 
 @dataclass(frozen=True)
 class Region:
-    """`crs_wkt` is for tiles that have none. Without its own CRS, `area` is in that of the tiles."""
+    """`crs_wkt` is for tiles that have none, or one with the wrong zone prefix.
+
+    Without its own CRS, `area` is in that of the tiles.
+    """
 
     folder: Path
     pattern: str = ""
@@ -80,36 +87,56 @@ def _headers(
     listing: Listing, region: Region, header: Callable[[Candidate], Tile], progress: Progress
 ) -> list[Tile]:
     tiles = []
-    doubtful: dict[str, str] = {}
+    doubtful: list[tuple[Candidate, str]] = []
     for candidate in progress.checked(listing.candidates):
         try:
             tile = header(candidate)
-            tiles.append(
-                tile._replace(crs=region.crs_wkt) if region.crs_wkt and not is_on_earth(tile.crs) else tile
-            )
         except UserError as error:
-            (listing.problems if candidate.is_surely_a_tile else doubtful)[candidate.name] = str(error)
+            if candidate.is_surely_a_tile:
+                listing.problems[candidate.name] = str(error)
+            else:
+                doubtful.append((candidate, str(error)))
+            continue
+        if region.crs_wkt and (not is_on_earth(tile.crs) or _prefix_fault(tile)):
+            tile = tile._replace(crs=region.crs_wkt)
+        if fault := _prefix_fault(tile):
+            listing.problems[tile.name] = fault
+        else:
+            tiles.append(tile)
     # A virtual raster that joins the tiles is not one more.
     files = {tile.files[0] for tile in tiles}
     joins = {tile for tile in tiles if suffix_of(tile.name) == "vrt" and files.intersection(tile.files[1:])}
     listing.passed_over.update("vrt" for _ in joins)
     tiles = [tile for tile in tiles if tile not in joins]
-    # Other files count as damaged if they are named like most tiles.
-    usual = Counter(suffix_of(tile.name) for tile in tiles).most_common(1)
-    for name, reason in doubtful.items():
-        if usual and suffix_of(name) == usual[0][0] and "readme" not in name.lower():
+    _sort_out(listing, doubtful, tiles, progress)
+    return tiles
+
+
+def _prefix_fault(tile: Tile) -> str:
+    west, _, east, _ = tile.bounds
+    return zone_prefix_fault(_parsed_crs(tile.crs), (west + east) / 2)
+
+
+def _sort_out(
+    listing: Listing, doubtful: list[tuple[Candidate, str]], tiles: list[Tile], progress: Progress
+) -> None:
+    """Files that are no tiles are problems if they are named like most tiles, or may hold other ground."""
+    usual = [suffix for suffix, _ in Counter(suffix_of(tile.name) for tile in tiles).most_common(1)]
+    missed = MissedGround(tiles)
+    for candidate, error in progress.checked([*doubtful, *((other, "") for other in listing.others)]):
+        name = candidate.name
+        if error and suffix_of(name) in usual and not is_paperwork(name):
+            listing.problems[name] = error
+        elif reason := missed.reason(candidate):
             listing.problems[name] = reason
         else:
             listing.passed_over[suffix_of(name)] += 1
-    return tiles
 
 
 def _why_empty(listing: Listing, region: Region) -> str:
     if listing.problems:
         name, reason = next(iter(listing.problems.items()))
         return f"No tile in {region.folder} can be read. {name}: {reason}"
-    if listing.passed_over["las"] or listing.passed_over["laz"]:
-        return f"{region.folder} holds point clouds. Make terrain models (DTMs) of their ground points first."
     matching = f" whose name fits {region.pattern}" if region.pattern else ""
     return (
         f"There is no raster{matching} in {region.folder} or its subfolders. Choose the folder of the tiles."

@@ -1,26 +1,26 @@
 """A survey from start to end: plan it, search what is not yet stored, and join the blocks."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 from osgeo import ogr
 
 from ...core.errors import Cancelled, UserError
 from ...core.inventory import listed
 from ...core.progress import Progress
-from ...geo.coverage import FLAT, SQUARE_CELLS, STATUSES, UNREADABLE, regions
+from ...geo.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNREADABLE, regions
 from ...geo.detections import scratch_store
 from ...geo.stitching import BlockPieces
+from ...geo.vectors import bounds_of_shape
 from ...runtime.warm import warm_engine
-from ..search import Found, SearchSettings
+from ..search import Covered, Found, SearchSettings
+from ..unfit import report_unsearched, unfit_area, why_mostly_unfit
 from .block_files import packed
 from .cluster import on_cluster
 from .job import Job, Task, search_blocks
@@ -31,6 +31,7 @@ from .work_folder import Blocks, WorkFolder
 # Going down stripes of this many blocks, the tiles and patches of the row above are still at hand.
 _STRIPE_BLOCKS = 8
 _FIRST_ESTIMATE_BLOCKS, _ESTIMATE_EVERY_S = 3, 120
+_LEAST_SHARE_WORTH_KEEPING = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,61 +45,51 @@ class SurveySettings:
     scheduler: str = ""
 
 
-class Covered(NamedTuple):
-    """`wkb` is None for a file whose ground is unknown."""
-
-    wkb: bytes | None
-    status: str
-    area_km2: float | None
-    tiles: str = ""
-
-
 class Surveyed:
-    """`problems` gives the reason for each file that could not be read."""
+    """`problems` gives the reason for each file that could not be read. `areas_m2` are by status."""
 
     def __init__(self, plan: Plan, blocks: Blocks) -> None:
         self._plan, self._blocks = plan, blocks
         self.crs_wkt = plan.job.layout.crs_wkt
         self.problems = dict(plan.unplaced)
         self.stepped: Counter[str] = Counter()
-        self.searched_km2 = self.flat_km2 = 0.0
+        self.areas_m2: dict[int, float] = defaultdict(float)
+
+    @property
+    def why_mostly_unfit(self) -> str:
+        return why_mostly_unfit("the ground", self.areas_m2)
 
     def pieces(self, progress: Progress) -> Iterator[BlockPieces]:
         for task in progress.checked(self._plan.tasks):
-            result, search = self._blocks.result(task), self._plan.job.search
+            result = self._blocks.result(task)
             self.problems |= result.problems
             self.stepped.update(result.stepped)
-            self.searched_km2 += result.searched_m2 / 1e6
-            square_km2 = SQUARE_CELLS**2 * search.cell_area(task.core.top, task.core.left) / 1e6
-            self.flat_km2 += np.count_nonzero(result.coverage == FLAT) * square_km2
+            for status, area in result.coverage.areas_m2.items():
+                self.areas_m2[status] += area
             yield result.pieces
 
     def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
         job = self._plan.job
-        blocks = ((task.core, self._blocks.result(task).coverage) for task in self._plan.tasks)
+        blocks = (self._blocks.result(task).coverage[:2] for task in self._plan.tasks)
         return regions(blocks, job.area or job.extent, job.layout.grid)
 
     def coverage(self) -> Iterator[Covered]:
-        job, tasks = self._plan.job, self._plan.tasks
+        layout = self._plan.job.layout
         failed = {
-            tile.name: job.layout.window_of(tile)
-            for task in tasks
+            tile.name: layout.window_of(tile)
+            for task in self._plan.tasks
             for tile in task.tiles
             if tile.name in self.problems
         }
         for status, shape in self.regions():
-            west, east, south, north = shape.GetEnvelope()
-            along_x, along_y = job.layout.scale.at((west + east) / 2, (south + north) / 2)
-            inner = job.layout.grid.covering((west, south, east, north)).grown(-SQUARE_CELLS // 2)
-            names = (
-                [name for name, window in failed.items() if window.clipped(inner).cells]
-                if status == UNREADABLE
-                else []
-            )
-            km2 = round(shape.GetArea() * along_x * along_y / 1e6, 6)
-            yield Covered(bytes(shape.ExportToWkb()), STATUSES[status - 1], km2, ", ".join(sorted(names)))
-        for name in self._plan.unplaced:
-            yield Covered(None, STATUSES[UNREADABLE - 1], None, name)
+            row = Covered.of(status, shape, layout.scale)
+            if status == UNREADABLE:
+                inner = layout.grid.covering(bounds_of_shape(shape)).grown(-SQUARE_CELLS // 2)
+                names = sorted(name for name, window in failed.items() if window.clipped(inner).cells)
+                row = row._replace(tiles=", ".join(names), reason=self.problems[names[0]] if names else "")
+            yield row
+        for name, reason in self._plan.unplaced.items():
+            yield Covered(None, STATUSES[UNREADABLE - 1], None, name, reason)
 
 
 @contextmanager
@@ -114,6 +105,8 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
     )
     search, blocks = plan.job.search, Blocks(work, plan.job)
     waiting = [task for task in progress.checked(plan.tasks) if not blocks.is_done(task)]
+    if waiting and blocks.has_other_versions():
+        progress.info("Blocks that another version of Archaeo Detect searched are searched again.")
     progress.info(
         f"{len(waiting):,} of {len(plan.tasks):,} blocks are still to be searched, with the threshold "
         f"{search.threshold:g}. Finished blocks are kept in {settings.work_folder}."
@@ -125,16 +118,17 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
     with scratch_store() as store:
         surveyed = Surveyed(plan, blocks)
         search.collect(surveyed.pieces(progress), store, progress)
-        found = Found(search.card, store, surveyed.searched_km2, surveyed.regions)
-        if not found.searched_km2 and not surveyed.problems:
+        areas = surveyed.areas_m2
+        found = Found(search.card, store, areas[SEARCHED] / 1e6, surveyed.regions, search.scale)
+        # Where a good part is fit, its results are written before the run fails.
+        if areas[SEARCHED] < _LEAST_SHARE_WORTH_KEEPING * unfit_area(areas):
+            raise UserError(surveyed.why_mostly_unfit)
+        if not areas[SEARCHED] + areas[FLAT] and not surveyed.problems:
             raise UserError(
                 "The tiles have no data there, so nothing was searched. Choose ground that they cover."
             )
         progress.info(f"Searched {found.searched_km2:,.6g} km² and found {found.summary()}.")
-        if surveyed.flat_km2:
-            progress.info(
-                f"About {surveyed.flat_km2:,.3g} km² is only flat fill or water, and cannot show a site."
-            )
+        report_unsearched(areas, progress)
         if stepped := [name for name, _ in surveyed.stepped.most_common()]:
             progress.warn(
                 f"The ground jumps along the edges of {listed(stepped)}. "

@@ -1,7 +1,8 @@
 """What a survey keeps between runs.
 
 Each file is named by a digest of all that it depends on, and appears whole or not at all. So no run
-can take up another model's blocks, and two runs at once need no lock.
+can take up the blocks of another model or another version of the plugin,
+and two runs at once need no lock.
 """
 
 import hashlib
@@ -18,6 +19,7 @@ from ...geo.tiles.headers import Tile, read_header, stamp_of
 from ...geo.tiles.listing import WORK_PREFIX, Candidate
 from .block_files import BlockResult, is_complete, unpacked
 from .job import Job, Task
+from .version import code_digest
 
 FORMAT_VERSION = 1
 # GDAL reads all of such a file to learn where it lies.
@@ -49,7 +51,7 @@ class WorkFolder:
             stamp = stamp_of(str(Path(candidate.file).with_name(name)) for name in candidate.beside)
         except OSError:
             return read_header(candidate)
-        path = self.path / "headers" / _digest(candidate, stamp)
+        path = self.path / "headers" / _digest(candidate, stamp, code_digest())
         with suppress(ValueError):
             return Tile.from_json(json.loads(_contents(path)))
         tile = read_header(candidate)
@@ -70,7 +72,12 @@ class Blocks:
             work.path
             / "blocks"
             / _digest(job.settings.model.name, numbers, job.layout.crs_wkt, cells, phase, area)
+            / code_digest()[:12]
         )
+
+    def has_other_versions(self) -> bool:
+        """Whether other code has stored blocks of this job. Those are never read."""
+        return any(folder != self._folder for folder in self._folder.parent.glob("*"))
 
     def is_done(self, task: Task) -> bool:
         return is_complete(_contents(self._path(task)))

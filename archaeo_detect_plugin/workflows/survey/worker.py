@@ -1,10 +1,8 @@
 """What a Dask worker does with a row of blocks."""
 
-import hashlib
 import os
 import sys
 import threading
-from functools import cache
 from pathlib import Path
 
 from ...core.errors import UserError
@@ -12,15 +10,10 @@ from ...core.progress import Progress
 from ...runtime.warm import warm_engine
 from .block_files import packed
 from .job import Job, search_blocks
+from .version import code_digest
 
-PACKAGE = Path(__file__).absolute().parents[2]
 # However many threads a worker has, it runs one engine, and so uses at most one GPU.
 _ENGINE = threading.Lock()
-
-
-@cache
-def code_digest() -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()
 
 
 def search_row(text: str, client_code: str, client_python: str, threads: int) -> list[bytes]:

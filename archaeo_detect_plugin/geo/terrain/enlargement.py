@@ -1,0 +1,166 @@
+"""Recognising coarse heights that were saved in finer cells.
+
+However they were enlarged, the ground then has no grain of its own, and bends in step with the coarse cells
+along both axes. Smooth ground lacks that rhythm, and orchards or ploughland have grain.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.neighbourhoods import block_sums
+
+SQUARE = 32
+# Windows of 4 × 4 squares begin at every other square, from the second.
+_WINDOW, _LEAST_SQUARES = 4, 4
+# Bends are summed over this many rows, which lifts them above the rounding of heights.
+_BAND = 4
+_PERIODS = 256 / np.arange(7, 129)
+# Of the bend over one cell to that over two: 0.25 on a smooth curve, 0.35 to 1 on measured ground.
+_SMOOTH, _VERY_SMOOTH = 0.36, 0.31
+_ROUNDING_M = 0.012  # a little over the mean bend that rounding to centimetres leaves
+_REPEATED_SHARE = 0.58
+_LEAST_STRENGTH = 0.12
+
+
+class _Probe(NamedTuple):
+    """A difference of this order over `lag` cells, and the strength from which each period counts.
+
+    Strength runs from 0 to 1. Over a lag of 2 or 3, measured ground reaches 0.07. Over a lag of 1, ground
+    that was resampled to nearly its own cell size reaches 0.3, so that is tried only on very smooth ground.
+    """
+
+    order: int
+    lag: int
+    least: np.ndarray
+
+
+# Rows of mounds or houses give long periods too, though weak ones.
+_OVER_SEVERAL_CELLS = np.select([_PERIODS < 3.6, _PERIODS < 16], [np.inf, _LEAST_STRENGTH], 0.55)
+_PROBES = (
+    _Probe(2, 2, _OVER_SEVERAL_CELLS),
+    _Probe(2, 3, _OVER_SEVERAL_CELLS),
+    _Probe(2, 1, np.where(_PERIODS < 3.6, 0.17, 0.55)),
+    _Probe(4, 1, np.full(len(_PERIODS), 0.45)),
+)
+
+
+def coarse_cells(heights: np.ndarray) -> np.ndarray:
+    """For each square, the side of the cells that it was enlarged from, in its own cells, or 0.
+
+    The sides of `heights` are even multiples of `SQUARE`. Its three outer squares are only context.
+    """
+    grainless, very_smooth = _grainless(heights)
+    sides = np.zeros(grainless.shape, np.float32)
+    if not grainless.any():
+        return sides
+    bands = [sum(axis[row::_BAND] for row in range(_BAND)) for axis in (heights, heights.T)]
+    for probe in _PROBES:
+        usable = very_smooth if probe.lag == 1 else grainless
+        for row, column, period in _rhythms(bands, usable, probe):
+            window = np.s_[row : row + _WINDOW, column : column + _WINDOW]
+            sides[window] = np.maximum(sides[window], period * usable[window])
+    return sides
+
+
+def enlargement_of(sample: np.ndarray, pitch: int) -> float:
+    """How many times most of these squares of up to 64 × 64 cells were enlarged, or 1.
+
+    `pitch` cells make about a metre.
+    """
+    count, rows, columns = sample.shape
+    apart = np.full((count, 6 * SQUARE, 6 * SQUARE), np.nan, np.float32)
+    apart[:, SQUARE : SQUARE + rows, SQUARE : SQUARE + columns] = sample
+    sides = coarse_cells(apart.reshape(-1, 6 * SQUARE)).reshape(count, -1).max(1)
+    sides = sides[~np.isnan(sample).all((1, 2))]
+    if 2 * np.count_nonzero(sides) > len(sides):
+        return float(np.median(sides[sides > 0]))
+    for step in (pitch, 1):
+        if all(_is_doubled(axis[:, ::2, ::step]) for axis in (sample, sample.swapaxes(1, 2))):
+            return 2 * step
+    return 1
+
+
+def _is_doubled(sample: np.ndarray) -> bool:
+    """Whether every other column bends far more. Which order shows it depends on how the cells line up."""
+    for order in (1, 2, 3):
+        bends = np.abs(np.diff(sample, order))
+        pairs = bends.shape[2] // 2
+        even, odd = (bends[..., first : 2 * pairs : 2] for first in (0, 1))
+        more, less = (even > odd).sum((1, 2)), (even < odd).sum((1, 2))
+        telling = more + less >= 100
+        if 2 * np.count_nonzero((np.abs(more - less) > 0.3 * (more + less))[telling]) > telling.sum():
+            return True
+    return False
+
+
+def _bends(lines: np.ndarray, lag: int, order: int = 2) -> np.ndarray:
+    bends, reach = np.full(lines.shape, np.nan, np.float32), order * lag // 2
+    for _ in range(order):
+        lines = lines[:, lag:] - lines[:, :-lag]
+    np.abs(lines, out=bends[:, reach:-reach])
+    return bends
+
+
+def _by_square(lines: np.ndarray) -> np.ndarray:
+    """One line for each band becomes (rows of squares, bands, columns of squares, cells)."""
+    return lines.reshape(-1, SQUARE // _BAND, lines.shape[1] // SQUARE, SQUARE)
+
+
+def _grainless(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squares that may have no grain, and those that surely have none."""
+    lines = heights[::_BAND]
+    near, far = _bends(lines, 1), _bends(lines, 2)
+    known = ~np.isnan(near + far)
+    repeats = np.zeros(lines.shape, bool)
+    repeats[:, 1:] = lines[:, 1:] == lines[:, :-1]
+    cells, near, far, repeated = (
+        _by_square(values).sum(1).sum(2)
+        for values in (known, np.where(known, near, 0), np.where(known, far, 0), repeats & known)
+    )
+    very_smooth = (near < _VERY_SMOOTH * far) | (repeated > _REPEATED_SHARE * cells)
+    grainless = very_smooth | (near < _SMOOTH * far) | (near < _ROUNDING_M * cells)
+    return grainless & (far > 0), very_smooth & (far > 0)
+
+
+def _rhythms(bands: list[np.ndarray], usable: np.ndarray, probe: _Probe) -> Iterator[tuple[int, int, float]]:
+    """The first square and the period of each window that bends in one rhythm along both axes."""
+    pairs = block_sums(usable[1:-1, 1:-1], 2)
+    counts = pairs[:-1, :-1] + pairs[1:, :-1] + pairs[:-1, 1:] + pairs[1:, 1:]
+    corners = 2 * np.argwhere(counts >= _LEAST_SQUARES) + 1
+    if not len(corners):
+        return
+    # Fewer squares give a rhythm by chance more easily.
+    least = np.maximum(
+        probe.least, _LEAST_STRENGTH * _WINDOW / np.sqrt(counts[counts >= _LEAST_SQUARES])[:, None]
+    )
+    across = _strengths(bands[0], usable, corners, probe)
+    beating = (across >= least).any(1)
+    if not beating.any():
+        return
+    corners = corners[beating]
+    both = np.minimum(across[beating], _strengths(bands[1], usable.T, corners[:, ::-1], probe))
+    for (row, column), strengths, limits in zip(corners, both, least[beating], strict=True):
+        # Sharp bends are as strong at a half or a third of their period.
+        peak = np.argmax(strengths >= 0.85 * strengths.max())
+        peak += np.argmax(strengths[peak : peak + 3])
+        if strengths[peak] >= limits[peak]:
+            yield row, column, float(_PERIODS[peak])
+
+
+def _strengths(bands: np.ndarray, usable: np.ndarray, corners: np.ndarray, probe: _Probe) -> np.ndarray:
+    """For each window and period, how much of the bending along the rows keeps to that period."""
+    bends = _by_square(_bends(bands, probe.lag, probe.order)).swapaxes(1, 2)[usable]
+    known = ~np.isnan(bends)
+    bends[~known] = 0
+    # Each stretch counts alike, so that a ditch or a bank does not drown the rest.
+    means = bends.sum(2, keepdims=True) / known.sum(2, keepdims=True).clip(1)
+    known &= means > 0
+    excess, cells = np.zeros((*usable.shape, SQUARE)), np.zeros(usable.shape)
+    excess[usable] = ((np.minimum(bends / means.clip(1e-9), 4) - 1) * known).sum(1)
+    cells[usable] = known.sum((1, 2))
+    rows, columns = (first[:, None] + np.arange(_WINDOW) for first in corners.T)
+    windows = rows[:, :, None], columns[:, None, :]
+    spectra = np.fft.rfft(excess[windows].sum(1).reshape(len(corners), -1), 256)[:, -len(_PERIODS) :]
+    return np.abs(spectra) / cells[windows].sum((1, 2)).clip(1)[:, None]
