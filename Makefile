@@ -7,6 +7,9 @@ QGIS_ENV := $(CURDIR)/.envs/qgis-$(QGIS_VERSION)
 ENGINE_ENV := $(CURDIR)/.envs/engine
 QGIS_READY := .envs/qgis-$(QGIS_VERSION)/.ready
 ENGINE_READY := .envs/engine/.ready
+WINDOWS_ENV := $(CURDIR)/.envs/windows
+WINDOWS_READY := .envs/windows/.ready
+OLD_PYTHON := .envs/python-3.9/bin/python
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda || echo "$${MAMBA_EXE:-$$CONDA_EXE}")
 # conda holds back a command's output unless told not to. Its activation turns PROJ's downloads on.
 IN_QGIS := "$(CONDA)" run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p "$(QGIS_ENV)" env PROJ_NETWORK=OFF
@@ -16,14 +19,19 @@ ZIP := dist/$(PACKAGE)-$(shell sed -n 's/^version=//p' metadata.txt).zip
 export ARCHAEO_PYTHON := $(ENGINE_ENV)/bin/python
 export QT_QPA_PLATFORM := offscreen
 
-.PHONY: demo test lint zip bench bench-engine model reference screenshot
+.PHONY: demo test test-windows lint zip bench bench-engine model reference screenshot
 
 demo: zip $(ENGINE_READY)
 	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
 
-test: zip $(ENGINE_READY)
+test: zip $(ENGINE_READY) $(OLD_PYTHON)
 	"$(ARCHAEO_PYTHON)" -m pytest tests/engine
 	$(IN_QGIS) OMP_NUM_THREADS=1 python -m pytest tests --ignore tests/engine -n 2 --dist loadfile
+
+# The same detection runs on Linux first, for the tests to compare with.
+test-windows: $(ENGINE_READY) $(WINDOWS_READY)
+	"$(ARCHAEO_PYTHON)" -m tests.windows.detection
+	env -u ARCHAEO_PYTHON tests/windows/python.sh "$(WINDOWS_ENV)" -m pytest tests/windows $(if $(ONLY),-k "$(ONLY)")
 
 lint: zip $(ENGINE_READY)
 	$(IN_QGIS) ruff check .
@@ -70,4 +78,12 @@ $(ENGINE_READY): requirements-engine-dev.txt requirements-rvt.txt $(PACKAGE)/run
 	test -x "$(ARCHAEO_PYTHON)" || "$(QGIS_ENV)/bin/python" -m venv "$(ENGINE_ENV)"
 	"$(ARCHAEO_PYTHON)" -m pip install --quiet -r requirements-engine-dev.txt
 	"$(ARCHAEO_PYTHON)" -m pip install --quiet --no-deps -r requirements-rvt.txt
+	touch $@
+
+# The Python of QGIS 3.40 for macOS, on which the plugin must say that it is too old.
+$(OLD_PYTHON): | $(QGIS_READY)
+	"$(CONDA)" create --yes --quiet -p "$(CURDIR)/.envs/python-3.9" --override-channels -c conda-forge python=3.9
+
+$(WINDOWS_READY): tests/windows/set_up.sh tests/windows/requirements.txt | $(QGIS_READY)
+	tests/windows/set_up.sh "$(CONDA)" "$(WINDOWS_ENV)"
 	touch $@

@@ -61,7 +61,7 @@ _NETWORK: _Remedies = (
 )
 _PACKAGES: _Remedies = (
     (
-        ("DO NOT MATCH THE HASHES", "is invalid", "BadZipFile", "Bad CRC"),
+        ("DO NOT MATCH THE HASHES", ".whl is invalid", "BadZipFile", "Bad CRC"),
         "A package is damaged. Run again or, if you install from a folder of wheels, copy it afresh.",
     ),
 )
