@@ -1,6 +1,5 @@
 """archaeo:fieldlist"""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,7 +40,7 @@ from .parameters import (
     pattern_parameter,
     report_parameter,
 )
-from .result_files import fields_of, new_feature
+from .result_files import fields_of, new_feature, printable
 from .styles import result_layer, style_named_points
 
 _FIELDS = {
@@ -152,18 +151,13 @@ def _candidates(found: Features) -> Iterator[Candidate]:
     ):
         yield Candidate(
             bytes(feature.geometry().asWkb()),
-            tidy_class(_printable(name)),
+            tidy_class(printable(name)),
             confidence,
             verdict,
-            _printable(note),
+            printable(note),
             site_id,
             *sizes,
         )
-
-
-def _printable(text: str) -> str:
-    """Text pasted from a word processor holds control characters, which would spoil a file in XML."""
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
 
 
 def _point(stop: Stop, fields: QgsFields) -> QgsFeature:

@@ -20,7 +20,6 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
-from ..core.formulas import guarded
 from ..core.progress import Progress
 from ..core.scratch import draft_folder, drafts_noted
 from ..core.search_record import SearchRecord
@@ -34,11 +33,11 @@ from .destinations import WORKBOOKS, Destination, parse_destination
 from .layer_files import same_file
 from .open_layers import BeingEdited, OpenLayers
 from .publishing import PUBLISHING, Finished, publish
-from .result_files import draft_name, layer_writer
+from .result_files import draft_name, fit_attributes, layer_writer
 from .search_record import attach_record
 
 # The longest ending that is added to an output's name: a database's journal, or a model's checkpoint.
-_LAYER_ENDING, _MODEL_ENDING = "-journal", ".unfinished.00000000.partial"
+_LAYER_ENDING, _MODEL_ENDING = "-journal", ".unfinished-1.00000000.partial"
 
 
 class FileInUse(NamedTuple):
@@ -167,12 +166,11 @@ class Outputs:
             output.fields, output.written = fields.names(), Written(has_crs=crs.isValid())
             layer_name = output.destination.layer or output.destination.path.stem
             sink = layer_writer(draft, layer_name, fields, kind, crs, context)
-        spreadsheet = draft is not None and draft.suffix.lower() in (".csv", ".ods")
         try:
             for feature in features:
                 progress.check()
-                if spreadsheet:
-                    feature.setAttributes([guarded(value, draft.suffix) for value in feature.attributes()])
+                if draft:
+                    fit_attributes(feature, draft.suffix)
                 if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                     raise OSError(sink.lastError())
                 output.written.features += 1

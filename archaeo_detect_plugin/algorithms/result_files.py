@@ -17,6 +17,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QMetaType
 
+from ..core.formulas import guarded
 from ..geo.layer_naming import fit_layer_name
 
 
@@ -36,6 +37,20 @@ def new_feature(fields: QgsFields, wkb: bytes | None, attributes: list[Any]) -> 
         feature.setGeometry(geometry)
     feature.setAttributes(attributes)
     return feature
+
+
+def printable(text: str) -> str:
+    """Text pasted from a word processor holds control characters, which would spoil a file in XML."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
+
+
+def fit_attributes(feature: QgsFeature, suffix: str) -> None:
+    """Users' text must neither run as a formula nor spoil the file. GDAL cleans its other XML itself."""
+    if suffix in (".csv", ".ods"):
+        feature.setAttributes([guarded(value, suffix) for value in feature.attributes()])
+    elif suffix == ".kml":
+        values = feature.attributes()
+        feature.setAttributes([printable(value) if isinstance(value, str) else value for value in values])
 
 
 def draft_name(path: Path) -> str:

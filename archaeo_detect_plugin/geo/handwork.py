@@ -177,10 +177,13 @@ def _same_measure(text: str, expected: float | None) -> bool:
 def _transformer(
     source: osr.SpatialReference | None, target: osr.SpatialReference | None
 ) -> Callable[[bytes], ogr.Geometry]:
-    """Where either has no CRS, coordinates are taken as they are."""
+    """Where either has no CRS, or no way leads from one to the other, coordinates are taken as they are."""
     if source is None or target is None or source.IsSame(target):
         return ogr.CreateGeometryFromWkb
-    transformation = osr.CoordinateTransformation(source, target)
+    try:
+        transformation = osr.CoordinateTransformation(source, target)
+    except RuntimeError:
+        return ogr.CreateGeometryFromWkb
 
     def transformed(wkb: bytes) -> ogr.Geometry:
         shape = ogr.CreateGeometryFromWkb(wkb)

@@ -10,7 +10,7 @@ from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS
 from archaeo_detect_plugin.algorithms.search_record import record_of
 from benchmarks.landscape import NORTH, WEST, write_raster
 from tests import support
-from tests.support import place, read_layer
+from tests.support import edit_layer, place, read_layer
 
 # The middles of four squares, each 5 m across, in metres east and south.
 A, B, C, D = PLACES = [(east + 2.5, 7.5) for east in (5, 20, 35, 50)]
@@ -152,11 +152,12 @@ def test_any_other_change_is_backed_up(detect, tmp_path, change):
             (suffix, "+proj=tmerc +lon_0=15.5 +x_0=500000 +ellps=GRS80")
             for suffix in ("shp", "geojson", "kml")
         ),
+        ("geojson", 'LOCAL_CS["site grid",UNIT["metre",1]]'),
     ],
 )
 def test_an_untouched_result_is_replaced_without_a_backup(detect, tmp_path, suffix, crs):
     raster = squares(tmp_path / "i.tif", transform=(412_345.678, 0.5, 0, 142_345.678, 0, -0.5), crs=crs)
-    for least_area, count in (1, 4), (100, 0), (1, 4):
+    for least_area, count in (100, 0), (1, 4), (2, 4):
         path = detect(tmp_path / f"o.{suffix}", INPUT=raster, MIN_AREA=least_area)
         assert QgsVectorLayer(path).featureCount() == count or (suffix, count) == ("kml", 0)
     assert backups(tmp_path) == []
@@ -176,3 +177,8 @@ def test_a_layer_of_the_first_release_is_backed_up_unless_it_comes_out_the_same(
     after = summary(detect(path, MIN_AREA=100 if change == "other settings" else 1))
     assert [summary(backup) for backup in backups(tmp_path)] == ([] if change == "none" else [before])
     assert change != "corrected" or after[:2] == before[:2]
+
+
+def test_a_note_with_control_characters_does_not_spoil_a_kml_file(detect, tmp_path):
+    review = edit_layer(detect(tmp_path / "o.gpkg"), {0: {"verdict": "unsure", "note": "wet\x0bground"}})
+    assert read_layer(detect(tmp_path / "o.kml", REVIEWED=review))[0]["note"] == "wet ground"
