@@ -66,6 +66,8 @@ def _refusing(work: Callable[..., Any], *arguments: Any) -> Any:
             return Message("refused", {"text": _memory_advice(error)})
         if isinstance(error, UserError):
             return Message("refused", {"text": str(error)})
+        # oneDNN, for one, says only that it "could not create a primitive". This names the cause.
+        require_headroom()
         raise
 
 

@@ -150,3 +150,12 @@ def test_with_cuda_seeded_work_avoids_the_sums_that_come_out_by_chance(monkeypat
     with repeatable():
         assert "upsample_bilinear2d_backward" not in routines()
     assert "upsample_bilinear2d_backward" in routines()
+
+
+def test_an_obscure_failure_with_no_memory_left_is_put_down_to_that(monkeypatch):
+    obscure = RuntimeError("could not create a primitive")
+    with pytest.raises(RuntimeError, match="primitive"):
+        server._refusing(fail, obscure)
+    monkeypatch.setattr("archaeo_detect_plugin.core.memory._HEADROOM_BYTES", 2**60)
+    with pytest.raises(MemoryError):
+        server._refusing(fail, obscure)

@@ -11,5 +11,11 @@ export WINEDLLOVERRIDES="$native=n,b;mscoree,mshtml="
 export KMP_AFFINITY=disabled
 # Wine names files by the locale.
 export LC_ALL=C.UTF-8
+
+run() {
+    # A process that a test ended can leave its console behind, which would keep the pipe open.
+    trap 'wineserver --kill || true' EXIT
+    wine "$folder/python-3.11/python.exe" "$@"
+}
 # Python under Wine starts only if its standard streams are pipes.
-true | wine "$folder/python-3.11/python.exe" "$@" 2>&1 | cat
+true | (run "$@") 2>&1 | cat
