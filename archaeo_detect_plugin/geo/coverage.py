@@ -49,7 +49,8 @@ def statuses(
         np.arange(start - margin * side, stop + margin * side, side) + side // 2
         for start, stop in ((core.top, core.bottom), (core.left, core.right))
     )
-    centres = values[:, rows[:, None] - source.top, columns - source.left]
+    centres = values[:, rows[0] - source.top :: side, columns[0] - source.left :: side]
+    centres = centres[:, : len(rows), : len(columns)].copy()
     corner, step = centres[:, :-1, :-1], _FLAT_STEP_M if terrain else 0
     level = np.logical_and.reduce(
         [

@@ -12,6 +12,7 @@ from ..core.grid import Bounds, GeoTransform, Grid, Window, bounding_window
 # Cells this close to the model's are used as they are: resampling would only blur them.
 _SAME_CELL = 0.02
 _MOST_SOURCE_VALUES = 2**23
+_PIECE_SIDE = 256
 
 
 class Cells(NamedTuple):
@@ -88,9 +89,16 @@ def _warped(cells: Cells, grid: Grid, window: Window, shrink: float, nearest: bo
     if not (held := bounding_window(valid)).cells:
         return np.nan
     rows, columns = held.within(Window(0, 0, *own.shape))
+    has_holes = not valid[rows, columns].all()
     x, y = gdal.ApplyGeoTransform(cells.transform, own.left + held.left, own.top + held.top)
     _, a, b, _, d, e = cells.transform
     result = np.full((len(values), *window.shape), np.nan, np.float32)
+    if has_holes and max(window.shape) > _PIECE_SIDE and not cells.crs:
+        # So only the pieces around the holes go the slow way.
+        at_hand = cells._replace(read=lambda part: values[(..., *part.within(own))], extent=own)
+        for piece in window.split(_PIECE_SIDE, _PIECE_SIDE):
+            result[(..., *piece.within(window))] = _warped(at_hand, grid, piece, shrink, nearest)
+        return result
     before = gdal_array.OpenArray(np.ascontiguousarray(values[:, rows, columns]))
     after = gdal_array.OpenArray(result)
     before.SetGeoTransform((x, a, b, y, d, e))
@@ -103,7 +111,7 @@ def _warped(cells: Cells, grid: Grid, window: Window, shrink: float, nearest: bo
         after,
         before,
         resampleAlg="near" if nearest else "cubic",
-        srcNodata=None if valid[rows, columns].all() else "nan",
+        srcNodata="nan" if has_holes else None,
         warpOptions=[f"XSCALE={scale}", f"YSCALE={scale}"],
         errorThreshold=0 if cells.crs else None,
     )

@@ -4,10 +4,12 @@ However they were enlarged, the ground then has no grain of its own, and bends i
 along both axes. Smooth ground lacks that rhythm, and orchards or ploughland have grain.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...core.neighbourhoods import block_sums
 
@@ -16,6 +18,8 @@ SQUARE = 32
 _WINDOW, _LEAST_SQUARES = 4, 4
 # Bends are summed over this many rows, which lifts them above the rounding of heights.
 _BAND = 4
+_MOST_REACH = 3
+_MOST_SAMPLES = 9
 _PERIODS = 256 / np.arange(7, 129)
 # Of the bend over one cell to that over two: 0.25 on a smooth curve, 0.35 to 1 on measured ground.
 _SMOOTH, _VERY_SMOOTH = 0.36, 0.31
@@ -28,7 +32,7 @@ class _Probe(NamedTuple):
     """A difference of this order over `lag` cells, and the strength from which each period counts.
 
     Strength runs from 0 to 1. Over a lag of 2 or 3, measured ground reaches 0.07. Over a lag of 1, ground
-    that was resampled to nearly its own cell size reaches 0.3, so that is tried only on very smooth ground.
+    that was resampled to nearly its own cell size reaches 0.3, so that is tried on fewer squares.
     """
 
     order: int
@@ -36,14 +40,19 @@ class _Probe(NamedTuple):
     least: np.ndarray
 
 
+class _Grainless(NamedTuple):
+    """The squares that may lack grain: smooth as far as rounding lets one see, clearly so, or in steps."""
+
+    smooth: np.ndarray
+    very_smooth: np.ndarray
+    stepped: np.ndarray
+
+
 # Rows of mounds or houses give long periods too, though weak ones.
 _OVER_SEVERAL_CELLS = np.select([_PERIODS < 3.6, _PERIODS < 16], [np.inf, _LEAST_STRENGTH], 0.55)
-_PROBES = (
-    _Probe(2, 2, _OVER_SEVERAL_CELLS),
-    _Probe(2, 3, _OVER_SEVERAL_CELLS),
-    _Probe(2, 1, np.where(_PERIODS < 3.6, 0.17, 0.55)),
-    _Probe(4, 1, np.full(len(_PERIODS), 0.45)),
-)
+_OVER_TWO, _OVER_THREE = _Probe(2, 2, _OVER_SEVERAL_CELLS), _Probe(2, 3, _OVER_SEVERAL_CELLS)
+_OVER_ONE = _Probe(2, 1, np.where(_PERIODS < 3.6, 0.17, 0.55))
+_OF_SPLINES = _Probe(4, 1, np.full(len(_PERIODS), 0.45))
 
 
 def coarse_cells(heights: np.ndarray) -> np.ndarray:
@@ -51,14 +60,16 @@ def coarse_cells(heights: np.ndarray) -> np.ndarray:
 
     The sides of `heights` are even multiples of `SQUARE`. Its three outer squares are only context.
     """
-    grainless, very_smooth = _grainless(heights)
-    sides = np.zeros(grainless.shape, np.float32)
-    if not grainless.any():
-        return sides
-    bands = [sum(axis[row::_BAND] for row in range(_BAND)) for axis in (heights, heights.T)]
-    for probe in _PROBES:
-        usable = very_smooth if probe.lag == 1 else grainless
-        for row, column, period in _rhythms(bands, usable, probe):
+    smooth, very_smooth, stepped = _grainless(heights)
+    sides = np.zeros(smooth.shape, np.float32)
+    stretches = cache(partial(_stretches, heights))
+    for probe, usable in (
+        (_OVER_TWO, smooth | stepped),
+        (_OVER_THREE, smooth),
+        (_OVER_ONE, very_smooth | stepped),
+        (_OF_SPLINES, very_smooth),
+    ):
+        for row, column, period in _rhythms(stretches, usable, probe):
             window = np.s_[row : row + _WINDOW, column : column + _WINDOW]
             sides[window] = np.maximum(sides[window], period * usable[window])
     return sides
@@ -69,11 +80,14 @@ def enlargement_of(sample: np.ndarray, pitch: int) -> float:
 
     `pitch` cells make about a metre.
     """
+    sample = sample[~np.isnan(sample).all((1, 2))]
+    if not len(sample):
+        return 1
+    sample = sample[:: -(-len(sample) // _MOST_SAMPLES)]
     count, rows, columns = sample.shape
     apart = np.full((count, 6 * SQUARE, 6 * SQUARE), np.nan, np.float32)
     apart[:, SQUARE : SQUARE + rows, SQUARE : SQUARE + columns] = sample
     sides = coarse_cells(apart.reshape(-1, 6 * SQUARE)).reshape(count, -1).max(1)
-    sides = sides[~np.isnan(sample).all((1, 2))]
     if 2 * np.count_nonzero(sides) > len(sides):
         return float(np.median(sides[sides > 0]))
     for step in (pitch, 1):
@@ -98,8 +112,8 @@ def _is_doubled(sample: np.ndarray) -> bool:
 def _bends(lines: np.ndarray, lag: int, order: int = 2) -> np.ndarray:
     bends, reach = np.full(lines.shape, np.nan, np.float32), order * lag // 2
     for _ in range(order):
-        lines = lines[:, lag:] - lines[:, :-lag]
-    np.abs(lines, out=bends[:, reach:-reach])
+        lines = lines[..., lag:] - lines[..., :-lag]
+    np.abs(lines, out=bends[..., reach:-reach])
     return bends
 
 
@@ -108,8 +122,7 @@ def _by_square(lines: np.ndarray) -> np.ndarray:
     return lines.reshape(-1, SQUARE // _BAND, lines.shape[1] // SQUARE, SQUARE)
 
 
-def _grainless(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The squares that may have no grain, and those that surely have none."""
+def _grainless(heights: np.ndarray) -> _Grainless:
     lines = heights[::_BAND]
     near, far = _bends(lines, 1), _bends(lines, 2)
     known = ~np.isnan(near + far)
@@ -119,12 +132,23 @@ def _grainless(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _by_square(values).sum(1).sum(2)
         for values in (known, np.where(known, near, 0), np.where(known, far, 0), repeats & known)
     )
-    very_smooth = (near < _VERY_SMOOTH * far) | (repeated > _REPEATED_SHARE * cells)
-    grainless = very_smooth | (near < _SMOOTH * far) | (near < _ROUNDING_M * cells)
-    return grainless & (far > 0), very_smooth & (far > 0)
+    smooth = (near < _SMOOTH * far) | (near < _ROUNDING_M * cells)
+    stepped = repeated > _REPEATED_SHARE * cells
+    return _Grainless(smooth & (far > 0), near < _VERY_SMOOTH * far, stepped & (far > 0))
 
 
-def _rhythms(bands: list[np.ndarray], usable: np.ndarray, probe: _Probe) -> Iterator[tuple[int, int, float]]:
+def _stretches(heights: np.ndarray, axis: int) -> np.ndarray:
+    """Along the rows (0) or columns (1): by square, then by band, with a few cells more on each side."""
+    lines = heights.T if axis else heights
+    bands = sum((lines[row::_BAND] for row in range(1, _BAND)), lines[::_BAND])
+    bands = np.pad(bands, ((0, 0), (_MOST_REACH, _MOST_REACH)), constant_values=np.nan)
+    stretches = sliding_window_view(bands, SQUARE + 2 * _MOST_REACH, 1)[:, ::SQUARE]
+    return stretches.reshape(-1, SQUARE // _BAND, *stretches.shape[1:]).swapaxes(1, 2)
+
+
+def _rhythms(
+    stretches: Callable[[int], np.ndarray], usable: np.ndarray, probe: _Probe
+) -> Iterator[tuple[int, int, float]]:
     """The first square and the period of each window that bends in one rhythm along both axes."""
     pairs = block_sums(usable[1:-1, 1:-1], 2)
     counts = pairs[:-1, :-1] + pairs[1:, :-1] + pairs[:-1, 1:] + pairs[1:, 1:]
@@ -135,12 +159,12 @@ def _rhythms(bands: list[np.ndarray], usable: np.ndarray, probe: _Probe) -> Iter
     least = np.maximum(
         probe.least, _LEAST_STRENGTH * _WINDOW / np.sqrt(counts[counts >= _LEAST_SQUARES])[:, None]
     )
-    across = _strengths(bands[0], usable, corners, probe)
+    across = _strengths(stretches(0), usable, corners, probe)
     beating = (across >= least).any(1)
     if not beating.any():
         return
     corners = corners[beating]
-    both = np.minimum(across[beating], _strengths(bands[1], usable.T, corners[:, ::-1], probe))
+    both = np.minimum(across[beating], _strengths(stretches(1), usable.T, corners[:, ::-1], probe))
     for (row, column), strengths, limits in zip(corners, both, least[beating], strict=True):
         # Sharp bends are as strong at a half or a third of their period.
         peak = np.argmax(strengths >= 0.85 * strengths.max())
@@ -149,9 +173,9 @@ def _rhythms(bands: list[np.ndarray], usable: np.ndarray, probe: _Probe) -> Iter
             yield row, column, float(_PERIODS[peak])
 
 
-def _strengths(bands: np.ndarray, usable: np.ndarray, corners: np.ndarray, probe: _Probe) -> np.ndarray:
+def _strengths(stretches: np.ndarray, usable: np.ndarray, corners: np.ndarray, probe: _Probe) -> np.ndarray:
     """For each window and period, how much of the bending along the rows keeps to that period."""
-    bends = _by_square(_bends(bands, probe.lag, probe.order)).swapaxes(1, 2)[usable]
+    bends = _bends(stretches[usable], probe.lag, probe.order)[..., _MOST_REACH:-_MOST_REACH]
     known = ~np.isnan(bends)
     bends[~known] = 0
     # Each stretch counts alike, so that a ditch or a bank does not drown the rest.

@@ -9,6 +9,7 @@ from ...core.neighbourhoods import covered, grown, over_squares
 # A wider gap could hide a small site.
 _WIDEST_M, _LEAST_CELLS, _MOST_CELLS = 4.1, 2, 6
 _LINES = (0, 1), (1, 0), (1, 1), (1, -1)
+_BENDING_ROUNDS = 5
 
 
 def widest_gap(cell_m: float) -> int:
@@ -18,11 +19,11 @@ def widest_gap(cell_m: float) -> int:
 
 def gap_margin(widest: int) -> int:
     """How far from a cell `fill_gaps` looks."""
-    return 2 * widest + 1
+    return 2 * widest + 1 + 2 * _BENDING_ROUNDS
 
 
 def fill_gaps(heights: np.ndarray, widest: int) -> None:
-    """In place. Cells within `gap_margin` of the array's edge may differ from those of a larger array."""
+    """In place, in a contiguous array. Cells within `gap_margin` of its edge are only context."""
     empty = np.isnan(heights)
     if not empty.any() or empty.all():
         return
@@ -32,24 +33,34 @@ def fill_gaps(heights: np.ndarray, widest: int) -> None:
     gaps = (empty & ~holes)[widest:-widest, widest:-widest]
     if not gaps.any():
         return
-    rows, columns = (places + widest for places in np.nonzero(gaps))
+    rows, columns = np.nonzero(gaps)
+    flat, width = heights.reshape(-1), heights.shape[1]
+    places = waiting = (rows + widest) * width + columns + widest
     # The second round reaches the few cells that had no measured cells on both sides.
     for _ in range(2):
-        filled = _between(heights, rows, columns, widest)
-        heights[rows, columns] = filled
-        rows, columns = rows[np.isnan(filled)], columns[np.isnan(filled)]
+        flat[waiting] = _between(flat, width, waiting, widest)
+        waiting = waiting[np.isnan(flat[waiting])]
+    for _ in range(_BENDING_ROUNDS):
+        flat[places] += np.nan_to_num(_towards_thin_plate(flat, width, places))
 
 
-def _between(heights: np.ndarray, rows: np.ndarray, columns: np.ndarray, reach: int) -> np.ndarray:
+def _towards_thin_plate(flat: np.ndarray, width: int, places: np.ndarray) -> np.ndarray:
+    """Half the step to the surface that bends least. Straight lines would cut the tops off mounds."""
+    here, step = flat[places], np.zeros(len(places), np.float32)
+    for weight, offsets in ((0.2, (1, width)), (-0.05, (width - 1, width + 1)), (-0.025, (2, 2 * width))):
+        for offset in offsets:
+            step += weight * ((flat[places + offset] - here) + (flat[places - offset] - here))
+    return step
+
+
+def _between(flat: np.ndarray, width: int, places: np.ndarray, reach: int) -> np.ndarray:
     """Along straight lines between heights on both sides. A plain mean would make a slope rough."""
-    width, flat = heights.shape[1], heights.ravel()
-    places = rows * width + columns
     total, weights = np.zeros(len(places)), np.zeros(len(places))
     for down, across in _LINES:
         step = down * width + across
         (ahead, to_ahead), (behind, to_behind) = (_nearest(flat, places, way, reach) for way in (step, -step))
         height = behind + (ahead - behind) * to_behind / (to_ahead + to_behind)
-        weight = ~np.isnan(height) / (to_ahead * to_behind * (down**2 + across**2))
+        weight = ~np.isnan(height) / (to_ahead * to_behind * (down**2 + across**2)) ** 2
         total += np.nan_to_num(height) * weight
         weights += weight
     return np.divide(total, weights, out=np.full(len(places), np.nan), where=weights > 0)

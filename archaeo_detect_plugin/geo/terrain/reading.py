@@ -92,7 +92,8 @@ class Terrain:
             rows, columns = (
                 np.arange(cells.start, cells.stop) // self._pitch for cells in window.within(self._judged)
             )
-            heights = np.where(self._unfit.take(rows, 0).take(columns, 1), np.float32(np.nan), heights)
+            heights = heights.copy()
+            heights[(self._unfit > 0).take(rows, 0).take(columns, 1)] = np.nan
         return heights[None]
 
     def _mended(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
@@ -150,12 +151,23 @@ class Terrain:
             heights[-(-top // pitch) : -(-bottom // pitch), -(-left // pitch) : -(-right // pitch)] = (
                 on_lattice
             )
-            known = np.zeros(piece.shape, np.uint8)
-            known[inside.within(piece)] = 1 if empty is None else ~empty
-            counts = known.reshape(-1, square, piece.width).sum(1, np.uint16).reshape(-1, square).sum(1)
             squares = tuple(slice(cut.start // square, cut.stop // square) for cut in piece.within(judged))
-            measured[squares] = counts.reshape(measured[squares].shape) / square**2
+            measured[squares] = _measured_shares(piece, inside, empty, square)
         return heights, measured
+
+
+def _measured_shares(piece: Window, inside: Window, empty: np.ndarray | None, square: int) -> np.ndarray:
+    """For each square of the piece. `empty` covers the part that lies `inside` the raster."""
+    if empty is None:
+        rows, columns = (
+            np.diff(np.arange(0, length + 1, square).clip(cut.start, cut.stop))
+            for length, cut in zip(piece.shape, inside.within(piece), strict=True)
+        )
+        return np.outer(rows, columns) / square**2
+    known = np.zeros(piece.shape, bool)
+    known[inside.within(piece)] = ~empty
+    by_column = known.reshape(-1, square, piece.width).sum(1, np.uint16)
+    return by_column.reshape(len(by_column), -1, square).sum(2) / square**2
 
 
 def _scattered(measured: np.ndarray, least_share: float) -> np.ndarray:

@@ -115,19 +115,23 @@ def _drops(heights: np.ndarray, falls: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _jagged(slopes: np.ndarray) -> np.ndarray:
     """A closed canopy has steep faces towards all sides within 28 m. Rock faces look downhill."""
     jagged = np.ones((slopes.shape[1] // 2, slopes.shape[2] // 2), bool)
+    least = _JAGGED_SHARE * 14**2
     for steep in (*(slopes > _EARTH_SLOPE), *(slopes < -_EARTH_SLOPE)):
-        if not jagged.any() or not steep.any():
+        if not jagged.any() or np.count_nonzero(steep) <= least:
             return np.zeros(steep.shape, bool)
-        jagged &= counts_around(block_sums(steep, 2), 3) > _JAGGED_SHARE * 14**2
+        jagged &= counts_around(block_sums(steep, 2), 3) > least
     return enlarged(jagged, 2)
 
 
 def _wild_squares(slopes: np.ndarray, bends: np.ndarray) -> np.ndarray:
     """The squares of any stretch that is rougher or steeper throughout than ground can be."""
-    known = ~np.isnan(bends)
+    known, sheer = ~np.isnan(bends), (np.abs(slopes) > _WILD_SLOPE).any(0)
     cells = block_sums(known, SQUARE)
-    sheer = block_sums((np.abs(slopes) > _WILD_SLOPE).any(0) & known, SQUARE)
-    wild = (block_sums(np.fmax(bends, 0), SQUARE) > WILD_BEND * cells) | (sheer > _WILD_SHARE * cells)
+    wild = block_sums(np.fmax(bends, 0), SQUARE) > WILD_BEND * cells
+    if sheer.any():
+        wild |= block_sums(sheer & known, SQUARE) > _WILD_SHARE * cells
+    if not wild.any():
+        return wild
     counts, seen = (square_counts(squares, _WILD_SQUARES) for squares in (wild, cells > 0))
     return wild & covered((counts >= _LEAST_WILD_SQUARES) & (counts >= _WILD_SHARE * seen), _WILD_SQUARES)
 
