@@ -13,6 +13,7 @@ from qgis.core import (
     QgsProcessingParameterNumber,
 )
 
+from .containers import several_rasters
 from .zipped import zip_named_by
 
 _LAYERS = ("raster", "source", "multilayer")
@@ -35,6 +36,10 @@ def first_problem(
         elif isinstance(definition, QgsProcessingParameterEnum) and isinstance(value, str | int):
             value = str(value).strip().lower() or None
         if not _is_acceptable(definition, value, context):
+            if definition.type() in ("raster", "multilayer"):
+                for source in value if isinstance(value, list) else [value]:
+                    if advice := several_rasters(source):
+                        return advice
             given = "is missing" if value is None or value == "" else f"cannot be “{parameters[name]}”"
             return f"{name} ({definition.description()}) {given}. {_what_fits(definition)}".strip()
     return ""

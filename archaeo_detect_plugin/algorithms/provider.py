@@ -42,6 +42,10 @@ class Provider(QgsProcessingProvider):
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
 
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """QGIS 4 asks this in place of the above."""
+        return [("GTiff", "tif"), ("GTiff", "tiff")]
+
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return [*LAYER_FORMATS, *POINT_FORMATS]
 

@@ -100,7 +100,12 @@ def test_several_rasters_are_named_and_the_advice_works(run, dtm, detections_fil
         assert run("detect", INPUT=given, OUTPUT="memory:")["COUNT"] == len(read_layer(detections_file))
 
 
-@pytest.mark.parametrize("suffix", ["tif"])
+@pytest.mark.parametrize("suffix", ["nc", "gpkg", "zip", "tif"])
 def test_the_path_of_several_rasters_is_refused_with_that_advice(run, dtm, tmp_path, suffix):
     with pytest.raises(QgsProcessingException, match=r"holds several rasters \(.*as in"):
         run("detect", INPUT=two_rasters(dtm, tmp_path / f"two.{suffix}"), OUTPUT="memory:")
+
+
+def test_several_rasters_in_a_list_are_named_too(run, dtm, tmp_path):
+    with pytest.raises(QgsProcessingException, match=r"holds several rasters \(Band1, Band2\)"):
+        run("pretrain", INPUT=[dtm, two_rasters(dtm, tmp_path / "two.nc")], OUTPUT=tmp_path / "m.safetensors")
