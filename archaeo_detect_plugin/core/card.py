@@ -47,6 +47,7 @@ class InputRecipe:
     `full_scale` is the brightest value that the training imagery's bit depth could hold.
     Spectra are standardised too: `window` cells square, from `band_numbers` of an image with `scene_bands`.
     A `ranked` window is given to the MLP in the order of its values.
+    Imagery that is `lit` from one side, as a hillshade is, means something else when it is turned.
     """
 
     kind: str
@@ -57,6 +58,7 @@ class InputRecipe:
     scene_bands: int = 0
     window: int = 1
     ranked: bool = False
+    lit: bool = False
 
     def __post_init__(self) -> None:
         _require(self.kind in ("terrain", "imagery", "spectra"), "input kind")
@@ -69,6 +71,7 @@ class InputRecipe:
         )
         _require(type(self.window) is int and self.window in (1, 1 + 2 * self.is_spectral), "window")
         _require(self.ranked in (False, self.window == 3), "window")
+        _require(self.lit in (False, self.kind == "imagery"), "lighting")
         _require(len(self.mean) == len(self.std) and 0 < self.bands <= MAX_BANDS, "band count")
         _require(all(_is_number(mean, -1e30, 1e30) for mean in self.mean), "band mean")
         _require(all(_is_number(std, 1e-30, 1e30) for std in self.std), "band deviation")
@@ -110,8 +113,8 @@ class ModelCard:
 
     @property
     def sees_any_way_up(self) -> bool:
-        """Relief has no direction, and the default recipe turns its patches."""
-        return self.input.is_terrain or self.training.get("recipe") == "default"
+        """Relief has no direction, and the default recipe turns the patches of imagery that has none."""
+        return self.input.is_terrain or (self.training.get("recipe") == "default" and not self.input.lit)
 
     @property
     def has_resnet(self) -> bool:
@@ -136,6 +139,11 @@ class ModelCard:
         _require(len(names) == len(self.classes) <= MAX_CLASSES, "list of classes")
         _require(_is_number(self.threshold, 0.01, 1), "threshold")
         _require(isinstance(self.scores, dict) and isinstance(self.training, dict), "record")
+        simulated = self.training.get("simulated", [])
+        _require(isinstance(simulated, list) and all(isinstance(name, str) for name in simulated), "record")
+        _require(
+            all(isinstance(self.training.get(key, ""), str) for key in ("recipe", "objective")), "record"
+        )
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
@@ -165,7 +173,7 @@ class ModelCard:
 def read_card(path: Path) -> ModelCard:
     """Read the card of a .safetensors model file, without torch."""
     try:
-        return ModelCard.from_json(_card_text(path))
+        return ModelCard.from_json(read_metadata(path)[CARD_KEY])
     except OSError as error:
         raise UserError(f"Cannot open the model {path}: {error.strerror}.") from error
     except ValueError as error:
@@ -175,12 +183,13 @@ def read_card(path: Path) -> ModelCard:
         ) from error
 
 
-def _card_text(path: Path) -> str:
+def read_metadata(path: Path) -> dict[str, str]:
+    """The texts in a model file's header, among them its card. Raises ValueError if it has none."""
     with path.open("rb") as file:
         try:
             (length,) = struct.unpack("<Q", file.read(8))
             header = json.loads(file.read(min(length, MAX_HEADER_BYTES)))
-            return str(header["__metadata__"][CARD_KEY])
+            return {**header["__metadata__"], CARD_KEY: str(header["__metadata__"][CARD_KEY])}
         except (struct.error, ValueError, KeyError, TypeError, RecursionError) as error:
             raise ValueError("it is damaged, or is not an Archaeo Detect model") from error
 
