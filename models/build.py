@@ -14,11 +14,12 @@ from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.files import replacing
 from archaeo_detect_plugin.core.inventory import IGNORE_CLASS, Record
 from archaeo_detect_plugin.core.progress import Progress
-from archaeo_detect_plugin.core.training import SIMULATED_CLASSES, TrainingPlan
+from archaeo_detect_plugin.core.training import SIMULATED_CLASSES
 from archaeo_detect_plugin.geo.source import RasterInput, Source
-from archaeo_detect_plugin.workflows.network_choice import TrainSettings
+from archaeo_detect_plugin.workflows.labelled_rasters import LabelledRaster
 from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
-from archaeo_detect_plugin.workflows.train import LabelledRaster, train
+from archaeo_detect_plugin.workflows.train import train
+from archaeo_detect_plugin.workflows.training_settings import TrainSettings
 
 _RASTERS = (".tif", ".tiff", ".asc", ".img", ".xyz")
 _VECTORS = (".geojson", ".gpkg", ".shp")
@@ -66,10 +67,14 @@ def main() -> None:
     Path("build").mkdir(exist_ok=True)
     checkpoint = Path("build", arguments.output.name).absolute().with_suffix(".unfinished.safetensors")
     state = checkpoint.with_suffix(".state")
-    names = [entry.name for entry in SIMULATED_CLASSES]
-    plan = TrainingPlan(str(checkpoint), epochs=arguments.epochs, simulate=names, state=str(state))
     settings = TrainSettings(
-        plan, Path(os.environ["ARCHAEO_PYTHON"]), input_kind="terrain", first_weights="random"
+        Path(os.environ["ARCHAEO_PYTHON"]),
+        checkpoint,
+        epochs=arguments.epochs,
+        state=state,
+        input_kind="terrain",
+        first_weights="random",
+        simulate=tuple(entry.name for entry in SIMULATED_CLASSES),
     )
     with replacing(arguments.output) as draft:
         train(terrain, settings, draft, _Printed())

@@ -1,6 +1,5 @@
 """archaeo:train"""
 
-from dataclasses import replace
 from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber, QgsProcessingParameters, QgsRasterLayer
@@ -8,13 +7,15 @@ from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber, QgsProces
 from ..core.errors import UserError
 from ..core.inventory import Record
 from ..core.progress import Progress
-from ..core.verdicts import ACCEPTED, REJECTED
+from ..workflows.labelled_rasters import LabelledRaster
+from ..workflows.reports.review import write_review_report
 from ..workflows.reports.training import write_training_report
-from ..workflows.train import LabelledRaster, train
+from ..workflows.train import train
 from .features import Features, read_features, read_surveyed
-from .outputs import Outputs
+from .outputs import FileInUse, Outputs
 from .parameters import Values
 from .rasters import as_files
+from .review_labels import read_review
 from .train_parameters import train_parameters
 from .training_base import TrainingAlgorithm
 
@@ -42,10 +43,10 @@ class Train(TrainingAlgorithm):
             "Ground without a label counts as background, so label every site that you can see, or give "
             "the surveyed area. Labels of the class “ignore” leave ground out, and “background” marks "
             "look-alikes.\n"
-            "A reviewed layer serves as labels: accepted objects are examples, rejected ones are "
-            "look-alikes, and the rest is ignored.\n"
             "Some ground is held out to check the model. The report shows how it did there, and how its "
             "threshold was set.\n"
+            "A reviewed layer serves as labels too. The model that found its candidates then learns to "
+            "report what you accepted and to drop what you rejected, and otherwise stays as it was.\n"
             "With no labels, tick “Simulate”: barrows, kilns and craters are set into your own terrain "
             "model, so the network learns its look-alikes.\n"
             "If you cancel, the log says where the best weights so far are. A model file holds no site "
@@ -56,36 +57,46 @@ class Train(TrainingAlgorithm):
         for parameter in train_parameters(self.tr):
             self.addParameter(parameter)
         self.add_destinations()
-        self.addOutput(QgsProcessingOutputNumber("MEAN_IOU", self.tr("Mean IoU on the validation ground")))
+        self.addOutput(
+            QgsProcessingOutputNumber(
+                "MEAN_IOU", self.tr("Mean IoU on the held-out ground, background included")
+            )
+        )
 
     def read(self, values: Values, outputs: Outputs) -> None:
         simulated = values.choices("SIMULATED_CLASSES") if values.flag("SIMULATE") else []
         if not simulated and not values.is_set("LABELS"):
             raise UserError("LABELS is missing. Give labels, or set SIMULATE to train on simulated sites.")
-        self._labels = self._read_labels(values, self.read_rasters(values))
-        settings = self.read_settings(
+        labels = read_features(values, "LABELS") if values.is_set("LABELS") else None
+        review, searched = read_review(values, labels) if labels else (None, None)
+        surveyed, layers = read_surveyed(values), self.read_rasters(values)
+        self._labels = self._records(values, labels, surveyed or searched, layers)
+        self.settings = settings = self.read_settings(
             values,
             outputs,
             recipe=values.choice("RECIPE"),
             paper_patches=int(values.choice("PAPER_PATCHES")),
-            simulate=simulated,
+            simulate=tuple(simulated),
+            class_kind=values.choice("CLASS_KIND"),
+            first_weights=values.choice("FIRST_WEIGHTS"),
+            surveyed=surveyed is not None,
+            review=review,
         )
-        first = values.choice("FIRST_WEIGHTS")
-        if first != "auto" and (settings.plan.start_from or settings.plan.imagenet):
-            raise UserError(f"FIRST_WEIGHTS is {first}, but other weights are given too. Leave it at auto.")
-        self.settings = replace(
-            settings, class_kind=values.choice("CLASS_KIND"), first_weights=first, from_review=self._reviewed
-        )
+        if settings.first_weights != "auto" and (settings.start_from or settings.imagenet):
+            raise UserError(
+                f"FIRST_WEIGHTS is {settings.first_weights}, but other weights are given too. Leave it at "
+                "auto."
+            )
+        if review and review.model and settings.leaves_start_open:
+            values.files_read.append(FileInUse(review.model))
 
-    def _read_labels(self, values: Values, layers: list[QgsRasterLayer]) -> list[_Labels]:
-        labels = read_features(values, "LABELS") if values.is_set("LABELS") else None
-        surveyed, radii = read_surveyed(values), self._radii(labels, values) if labels else []
+    def _records(
+        self, values: Values, labels: Features | None, surveyed: Features | None, layers: list[QgsRasterLayer]
+    ) -> list[_Labels]:
+        """For each raster, in its CRS."""
+        radii, class_field = self._radii(labels, values) if labels else [], values.text("CLASS_FIELD")
         self.notes += labels.notes if labels else []
-        verdicts, class_field = labels.verdicts() if labels else None, values.text("CLASS_FIELD")
-        self._reviewed = verdicts is not None
-        if verdicts is not None and not {ACCEPTED, REJECTED}.intersection(verdicts):
-            raise UserError(f"Nothing in {labels.name} is accepted or rejected yet. Review it first.")
-        if labels and (self._reviewed or values.flag("SIMULATE")):
+        if labels and (labels.verdicts() is not None or values.flag("SIMULATE")):
             class_field = class_field or ("class" if labels.has("class") else "")
         by_crs = {
             key: (
@@ -121,6 +132,9 @@ class Train(TrainingAlgorithm):
                 for file, labels, area in zip(files, self._labels, self.areas, strict=True)
             ]
             trained = train(rasters, self.settings, outputs.required_draft("OUTPUT"), progress)
+        write_report = (
+            write_review_report if trained.card.training["verdicts_only"] else write_training_report
+        )
         if report := outputs.draft("REPORT"):
-            write_training_report(report, trained)
-        return {"MEAN_IOU": trained.card.scores["validation"]["mean_iou"]}
+            write_report(report, trained)
+        return {"MEAN_IOU": trained.card.scores["validation"].get("mean_iou")}

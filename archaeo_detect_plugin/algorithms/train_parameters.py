@@ -12,8 +12,7 @@ from qgis.core import (
 
 from ..core.card import ARCHITECTURES, ENCODERS
 from ..core.training import OBJECTIVES, RECIPES, SIMULATED_CLASSES
-from ..workflows.network_choice import FIRST_WEIGHTS
-from ..workflows.training_run import DEFAULT_MINUTES
+from ..workflows.training_settings import DEFAULT_MINUTES, FIRST_WEIGHTS, INPUT_KINDS
 from .parameters import (
     area_parameter,
     choice,
@@ -152,8 +151,10 @@ def _advanced_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition
         choice(
             "INPUT_KIND",
             tr("Kind of input"),
-            ("auto", "terrain", "imagery"),
-            "Terrain is turned into relief; imagery is used as it is.",
+            INPUT_KINDS,
+            "terrain is turned into relief, and imagery is used as it is. A hillshade is imagery that is "
+            "lit from one side, and so is not turned in training; that is usually noticed without being "
+            "told.",
         ),
         explained(
             number("CELL_SIZE", tr("Cell size in m (not set: the rasters' own)"), 0.001, 1000),

@@ -9,6 +9,7 @@ import numpy as np
 from .grid import Window
 
 BACKGROUND = 0
+UNJUDGED = 254  # in a review: searched ground that has no verdict
 IGNORE = 255
 
 

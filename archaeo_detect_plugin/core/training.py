@@ -1,7 +1,8 @@
 """What the engine is told about a training run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .card import SiteClass
 
@@ -14,22 +15,43 @@ SIMULATED_CLASSES = (
 )
 
 
+class ReviewedPlace(NamedTuple):
+    """A cell inside a reviewed object, half its width in cells, and its label value."""
+
+    scene: int
+    row: int
+    column: int
+    radius: int
+    value: int
+
+
 @dataclass(frozen=True)
 class TrainingPlan:
-    """Training ends at `epochs` or after `seconds`, whichever comes first. Paths are text, for JSON."""
+    """The engine carries this out as it stands. Paths are text, for JSON.
+
+    Training ends at `epochs` or after `seconds`, whichever comes first.
+    """
 
     checkpoint: str
     recipe: str = "default"
     epochs: int | None = None
     seconds: float | None = None
+    enough_patches: int | None = None  # ends it too
     seed: int = 0
     device: str = "auto"
-    simulate: Sequence[str] = ()  # names of SIMULATED_CLASSES
-    screen: bool = False  # leave out the ground where the model to start from sees a site
-    threshold: float | None = None  # None is chosen on the validation ground
     objective: str = ""  # set for pretraining
     state: str = ""  # a file from which a stopped run carries on
     start_from: str = ""
+    # For each class, the one of the model to start from whose output it takes over.
+    takes_after: Mapping[str, str] = field(default_factory=dict)
+    fine_tuning: bool = False  # at a gentle rate, since every output is trained already
     imagenet: bool = False
     imagenet_folder: str = ""
     paper_patches: int = 500
+    # For each kind of SIMULATED_CLASSES, the class that it is taught as.
+    simulate: Mapping[str, str] = field(default_factory=dict)
+    # What the model to start from reports at this threshold is not taught as background.
+    screen_at: float | None = None
+    threshold: float | None = None  # None is chosen on the validation ground
+    # Set when only a review's verdicts are taught: the threshold at which they must hold.
+    review_threshold: float | None = None

@@ -18,7 +18,7 @@ from .components import components
 _LEAST_PEAK = 0.9
 _MARGIN = 8
 # Half a patch serves as well as a whole one for an object that fits in it, at a quarter of the cost.
-_SMALL_SIDE = 128
+SMALL_SIDE = 128
 
 
 class Look(NamedTuple):
@@ -31,7 +31,7 @@ def looks(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Look]
     whole = Window(0, 0, *strength.shape)
     for (rows, columns), _ in components(strength >= 0.5):
         around = Window(rows.start, columns.start, rows.stop, columns.stop).grown(_MARGIN)
-        side = min(patch_size, _SMALL_SIDE if max(around.shape) <= 0.7 * _SMALL_SIDE else patch_size)
+        side = min(patch_size, SMALL_SIDE if max(around.shape) <= 0.7 * SMALL_SIDE else patch_size)
         matters = around.clipped(core.grown(_MARGIN)).cells
         if matters and max(around.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
             top, left = (around.top + around.bottom - side) // 2, (around.left + around.right - side) // 2

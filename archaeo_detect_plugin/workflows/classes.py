@@ -2,8 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,6 @@ from ..core.card import COLOURS, MAX_CLASSES, SiteClass
 from ..core.errors import UserError
 from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, ONLY_CLASS, Record, class_key, listed, spellings
 from ..core.progress import Progress
-from ..core.training import SIMULATED_CLASSES
 from ..geo.labels import Label
 from ..geo.vectors import polygons_of
 
@@ -19,6 +20,15 @@ _WIDEST_COMPACT_CELLS = 128
 _EARTHWORK_M = (3, 50)
 _FEW = 10
 _MOST_RADIUS_CELLS = 2000
+_RENAMED = (
+    "The sites labelled {new} look like the class {old}, so the model will report all of those as {new}. If "
+    "they are two kinds of site, label some of each."
+)
+
+
+class Note(NamedTuple):
+    text: str
+    is_warning: bool = False
 
 
 def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -> list[Record]:
@@ -34,107 +44,90 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
     return [record if record.class_name else record._replace(class_name=IGNORE_CLASS) for record in records]
 
 
-def with_simulated_kind(records: Sequence[Record], simulated: Sequence[str]) -> Sequence[Record]:
-    """As a class of their own, mounds would lose to the far more numerous simulated barrows."""
-    named = {record.class_name for record in records} - {BACKGROUND_CLASS, IGNORE_CLASS}
-    if not simulated or named != {ONLY_CLASS}:
-        return records
-    if len(simulated) > 1:
-        raise UserError(
-            f"The labels do not say which they are of {', '.join(simulated)}. Give CLASS_FIELD, or only "
-            "their kind as SIMULATED_CLASSES."
-        )
-    return [
-        record._replace(class_name=simulated[0]) if record.class_name == ONLY_CLASS else record
-        for record in records
-    ]
-
-
 def plan_classes(
     labels: Sequence[Label],
     cell_size_m: float,
     kind: str,
     earlier: Sequence[SiteClass],
-    simulated: Collection[str],
-    progress: Progress,
-) -> tuple[SiteClass, ...]:
-    """`kind` is auto, objects or areas. Classes of an `earlier` model keep their names and colours."""
+    given: Sequence[SiteClass],
+    local_names: Mapping[str, str],
+) -> tuple[tuple[SiteClass, ...], dict[str, str], list[Note]]:
+    """The classes, the name of the class for each key of the labels, and lines for the log.
+
+    Labels are in metres, and `kind` is auto, objects or areas. The `given` classes come first, whether or not
+    they have labels; `local_names` gives the key under which the labels know one of them. Classes of an
+    `earlier` model keep their names and colours.
+    """
     _check_radii(labels, cell_size_m)
-    by_class = _by_class(labels)
-    classes = [entry for entry in SIMULATED_CLASSES if entry.name in simulated]
-    if not by_class and not classes:
-        raise UserError(
-            "No labelled site lies over the raster. Check that the labels show on it in QGIS, and the CRS "
-            "of both."
-        )
-    if len(by_class) + len(classes) > MAX_CLASSES:
+    by_class = sites_by_class(labels)
+    names = spellings(label.record.class_name for members in by_class.values() for label in members)
+    known = {class_key(entry.name): entry for entry in earlier}
+    classes, notes = {}, []
+    for entry in given:
+        key = local_names.get(entry.name, class_key(entry.name))
+        if entry.name in local_names and key != ONLY_CLASS:
+            notes.append(Note(_RENAMED.format(new=names[key], old=entry.name), is_warning=True))
+            entry = replace(entry, name=names[key][:200])
+        classes[key] = entry
+    if len(by_class.keys() | classes.keys()) > MAX_CLASSES:
         raise UserError(
             f"The class field has {len(by_class)} values, and the limit is {MAX_CLASSES}. Choose the field "
             "that holds the kind of site."
         )
-    names = spellings(label.record.class_name for members in by_class.values() for label in members)
-    known = {class_key(entry.name): entry for entry in earlier}
-    colours = cycle(
-        [colour for colour in COLOURS if colour not in {entry.colour for entry in (*earlier, *classes)}]
-        or COLOURS
-    )
+    taken = {entry.colour for entry in (*earlier, *given)}
+    colours = cycle([colour for colour in COLOURS if colour not in taken] or COLOURS)
     for key, name in names.items():
         members = by_class[key]
-        if key in map(class_key, simulated):
-            progress.info(f"Class {name}: {len(members)} labels, beside the simulated ones.")
-            continue
-        if simulated and key not in {class_key(entry.name) for entry in SIMULATED_CLASSES}:
-            progress.warn(
-                f"{name} is taught as a class of its own. If it is one of the simulated kinds, the model "
-                f"cannot tell the two apart: rename it in the labels to {' or '.join(simulated)}."
+        if key not in classes:
+            compact = kind == "objects"
+            if kind == "auto":
+                compact = (key in known and known[key].compact) or _is_compact(members, cell_size_m)
+            name, colour = (
+                (known[key].name, known[key].colour) if key in known else (name[:200], next(colours))
             )
-        compact = kind == "objects"
-        if kind == "auto":
-            compact = (key in known and known[key].compact) or _is_compact(members)
-        # A speck a quarter the size of the smallest examples is noise.
-        cells = np.percentile([_cells(label, cell_size_m) for label in members], 5) / 4 if compact else 16
-        least_m2 = float(f"{cells * cell_size_m**2:.3g}")
-        name, colour = (known[key].name, known[key].colour) if key in known else (name[:200], next(colours))
-        classes.append(SiteClass(name, colour, compact, least_m2))
-        progress.info(
-            f"Class {name}: {len(members)} labels, {'counted as objects' if compact else 'mapped as areas'}."
-        )
-        if compact and len(members) < _FEW:
-            progress.warn(f"{name} has only {len(members)} labels. Expect little of it, and of its scores.")
+            classes[key] = SiteClass(name, colour, compact, _least_m2(members, compact, cell_size_m))
+            if compact and len(members) < _FEW:
+                text = f"{name} has only {len(members)} labels. Expect little of it, and of its scores."
+                notes.append(Note(text, is_warning=True))
+        how = "counted as objects" if classes[key].compact else "mapped as areas"
+        notes.append(Note(f"Class {classes[key].name}: {len(members)} labels, {how}."))
     sites = [label for members in by_class.values() for label in members]
-    if len(sites) == 1 and classes[0].compact and not simulated:
+    if len(sites) == 1 and classes[sites[0].key].compact and not given:
         raise UserError(
             f"Only one labelled site lies over the raster ({sites[0].record.label}). Training needs some to "
             "learn from and others to check against: label thirty or more if you can."
         )
-    return tuple(classes)
+    return tuple(classes.values()), {key: entry.name for key, entry in classes.items()}, notes
 
 
 def are_earthwork_sized(labels: Sequence[Label], cell_size_m: float) -> bool:
     """Whether all classes are objects about as large as those that the bundled model knows."""
     _check_radii(labels, cell_size_m)
     least, most = _EARTHWORK_M
-    classes = _by_class(labels).values()
+    classes = sites_by_class(labels).values()
     return bool(classes) and all(
-        _is_compact(members) and least <= widest_cells(members, cell_size_m) * cell_size_m <= most
-        for members in classes
+        _is_compact(members, cell_size_m) and least <= widest_m(members) <= most for members in classes
     )
 
 
-def _by_class(labels: Sequence[Label]) -> dict[str, list[Label]]:
+def sites_by_class(labels: Iterable[Label]) -> dict[str, list[Label]]:
     by_class = defaultdict(list)
     for label in labels:
         if label.key not in (BACKGROUND_CLASS, IGNORE_CLASS):
             by_class[label.key].append(label)
-    return by_class
+    return dict(by_class)
 
 
-def widest_cells(labels: Sequence[Label], cell_size_m: float) -> float:
+def widest_m(labels: Sequence[Label]) -> float:
     """The diameter of the larger sites."""
-    areas = [
-        _cells(label, cell_size_m) for label in labels if label.key not in (BACKGROUND_CLASS, IGNORE_CLASS)
-    ]
+    areas = [_area_m2(label) for members in sites_by_class(labels).values() for label in members]
     return 2 * math.sqrt(np.percentile(areas, 90) / math.pi)
+
+
+def _least_m2(labels: Sequence[Label], compact: bool, cell_size_m: float) -> float:
+    # A speck a quarter the size of the smallest examples is noise.
+    area = np.percentile([_area_m2(label) for label in labels], 5) / 4 if compact else 16 * cell_size_m**2
+    return float(f"{area:.3g}")
 
 
 def _check_radii(labels: Sequence[Label], cell_size_m: float) -> None:
@@ -150,13 +143,13 @@ def _check_radii(labels: Sequence[Label], cell_size_m: float) -> None:
         raise UserError(f"The radius is negative or far too large for {listed(wild)}. Give it in metres.")
 
 
-def _cells(label: Label, cell_size_m: float) -> float:
+def _area_m2(label: Label) -> float:
     if label.shape.GetDimension() == 2:
         return float(label.shape.GetArea())
-    return math.pi * ((label.record.radius_m or 0) / cell_size_m) ** 2
+    return math.pi * (label.record.radius_m or 0) ** 2
 
 
-def _is_compact(labels: Sequence[Label]) -> bool:
+def _is_compact(labels: Sequence[Label], cell_size_m: float) -> bool:
     """Mostly points, or polygons that are nearly all small, convex and not long."""
     points, lines = (sum(label.shape.GetDimension() == dimension for label in labels) for dimension in (0, 1))
     if 2 * points > len(labels) or 4 * lines > len(labels):
@@ -167,6 +160,7 @@ def _is_compact(labels: Sequence[Label]) -> bool:
             hull = polygon.ConvexHull()
             area, outline = polygon.GetArea(), hull.Boundary().Length()
             round_enough = area > 0.8 * hull.GetArea() and 4 * math.pi * area > 0.55 * outline**2
-            fitting += area * (round_enough and outline < math.pi * _WIDEST_COMPACT_CELLS)
+            if round_enough and outline < math.pi * _WIDEST_COMPACT_CELLS * cell_size_m:
+                fitting += area
             total += area
     return fitting >= 0.75 * total

@@ -16,7 +16,7 @@ _FINEST_TERRAIN_M = 0.25
 
 
 def input_recipe(sources: Sequence[Source], kind: str, progress: Progress) -> InputRecipe:
-    """`kind` is auto, terrain or imagery."""
+    """`kind` is one of INPUT_KINDS."""
     if kind == "auto":
         kind = _guess_kind(sources)
         progress.info(f"The input is taken to be {kind}. INPUT_KIND overrides this.")

@@ -10,8 +10,8 @@ import numpy as np
 from ..core.card import ModelCard
 from ..core.errors import UserError
 from ..core.split import Split, split_by_blocks
-from ..core.tiles import Tile, TileStore
-from ..core.training import TrainingPlan
+from ..core.tiles import UNJUDGED, Tile, TileStore
+from ..core.training import ReviewedPlace, TrainingPlan
 from .tiling import Scene, choose_tiles, labelled_tiles, store_tiles
 
 _LABELLED_SHARE, _UNLABELLED_SHARE = 0.15, 0.1
@@ -19,6 +19,7 @@ _BACKGROUND_CELLS = 2**27
 # Validation runs after every epoch, so slow networks get less of it. In squares of 512 × 512 cells.
 _MOST_VALIDATION = {"slim": 48, "simplenet": 48, "resnet18": 12, "resnet34": 12, "resnet50": 8, "segnet": 3}
 _FEW_TILES = 24
+_REVIEW_BACKGROUND_TILES = 256
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Ground:
     split: Split
     complete: bool  # or a sample of the rasters
     lookalikes: list[tuple[int, int, int]]  # scene, row and column
+    reviewed: list[ReviewedPlace]
 
     def cells(self, held_out: bool) -> np.ndarray:
         """By class, background first."""
@@ -44,6 +46,8 @@ class Ground:
 
 
 def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+    if plan.review_threshold:
+        return _reviewed_ground(card, scenes, plan, folder)
     from_labels = not (plan.simulate or plan.objective)
     # Small rasters, and labels that lie close together, need small tiles to be split at all.
     if from_labels:
@@ -60,12 +64,31 @@ def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, f
     lookalikes = [
         (number, *place) for number, scene in enumerate(scenes) for place in scene.labels.lookalikes
     ]
-    return Ground(store, amounts, split, complete, lookalikes)
+    return Ground(store, amounts, split, complete, lookalikes, [])
+
+
+def _reviewed_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+    """Nothing is held out, since a rejected candidate that training never saw would come back."""
+    store = TileStore(folder, card.input.bands, 256)
+    tiles, complete = choose_tiles(scenes, store, _REVIEW_BACKGROUND_TILES, plan.seed)
+    amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
+    reviewed = [
+        ReviewedPlace(number, row, column, *rest)
+        for number, scene in enumerate(scenes)
+        for row, column, *rest in scene.labels.reviewed
+        if Tile(number, row // store.side, column // store.side, store.side) in amounts
+    ]
+    if all(place.value == UNJUDGED for place in reviewed):
+        raise UserError(
+            "None of the accepted or rejected candidates lies on the raster. Choose the one in which they "
+            "were found."
+        )
+    return Ground(store, amounts, Split(list(amounts), []), complete, [], reviewed)
 
 
 def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> None:
     for site_class, cells in zip(card.classes, totals[1:], strict=True):
-        if not cells and site_class.name not in plan.simulate:
+        if not cells and site_class.name not in plan.simulate.values():
             raise UserError(
                 f"The labels of {site_class.name} cover no cell with data: they lie on nodata, or are "
                 "smaller than a cell. Correct or remove them."

@@ -18,12 +18,11 @@ from ..core.progress import Progress
 from ..core.scratch import scratch_folder
 from ..core.training import TrainingPlan
 from ..runtime.client import Engine
-from .network_choice import TrainSettings
-from .search import BUNDLED_MODEL
 from .tiling import Scene
 from .training_ground import Ground, store_ground
+from .training_plan import Planned
 
-DEFAULT_MINUTES = 10
+_FEW_DEFIED = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class Trained:
 
     @property
     def shortcoming(self) -> str:
-        """Empty unless the model is blind to a class, which a mean score can hide."""
+        """Empty unless the model is blind to a class, which a mean score can hide, or defies a review."""
+        if verdicts := self.card.scores["validation"].get("verdicts"):
+            return _defied(verdicts)
         unlearned = [
             name
             for name, entry in self.card.scores["validation"].get("objects", {}).items()
@@ -48,6 +49,18 @@ class Trained:
         )
 
 
+def _defied(verdicts: dict[str, dict[str, int]]) -> str:
+    rejected, accepted = verdicts["rejected"], verdicts["accepted"]
+    back, lost = rejected["reported"], accepted["checked"] - accepted["reported"]
+    if back <= _FEW_DEFIED * rejected["checked"] and lost <= _FEW_DEFIED * accepted["checked"]:
+        return ""
+    return (
+        f"The model still reports {back} of {rejected['checked']} rejected candidates, and misses {lost} of "
+        f"{accepted['checked']} accepted sites. Train for longer, or check that like objects have like "
+        "verdicts."
+    )
+
+
 def checkpoint_beside(model: Path) -> Path:
     """A name that no file has yet."""
     names = (model.with_name(f"{model.stem}.unfinished-{number}.safetensors") for number in count(1))
@@ -56,46 +69,39 @@ def checkpoint_beside(model: Path) -> Path:
 
 def run_training(
     engine: Engine,
-    card: ModelCard,
+    planned: Planned,
     scenes: Sequence[Scene],
-    settings: TrainSettings,
     output: Path,
     progress: Progress,
     started: float,
 ) -> Trained:
     """`started` is when the time allowed began to run, by `time.monotonic`."""
-    plan = settings.plan
+    card, plan = planned.card, planned.plan
+    for note in planned.notes:
+        (progress.warn if note.is_warning else progress.info)(note.text)
     progress.info(
         f"Training on {card.input.bands} band(s) of {card.input.kind}, in cells of {card.cell_size_m:.3g} m "
-        f"and patches of {card.patch_size} cells."
+        f"and patches of {card.patch_size} cells, starting from {card.training['start']}."
     )
     with scratch_folder() as folder, engine:
         ground = store_ground(card, scenes, plan, folder)
         for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
-            if not cells and site_class.name not in plan.simulate:
+            if ground.split.validation and not cells and site_class.name not in plan.simulate.values():
                 progress.warn(
                     f"All of {site_class.name} lies in one place, so none is held out and it gets no score."
                 )
-        record = {"rasters": len(scenes), "start": _start(settings), "versions": dict(settings.versions)}
-        card = replace(card, training={**card.training, **ground.record(), **record})
-        seconds = plan.seconds or (
-            DEFAULT_MINUTES * 60 if plan.recipe == "default" and not plan.epochs else None
-        )
-        # Reading counts against the budget, but must not use it all up.
-        seconds = seconds and max(seconds / 2, seconds - (time.monotonic() - started))
-        return _run(engine, card, ground, replace(plan, seconds=seconds), output, progress)
-
-
-def _start(settings: TrainSettings) -> str:
-    if (start := settings.start) is None:
-        return "ImageNet weights" if settings.plan.imagenet else "random weights"
-    if Path(settings.plan.start_from) == BUNDLED_MODEL:
-        return "the bundled model"
-    return "another model" if start.classes else f"a pretrained model ({start.training.get('objective')})"
+        card = replace(card, training={**card.training, **ground.record(), "rasters": len(scenes)})
+        return _run(engine, card, ground, plan, output, progress, time.monotonic() - started)
 
 
 def _run(
-    engine: Engine, card: ModelCard, ground: Ground, plan: TrainingPlan, output: Path, progress: Progress
+    engine: Engine,
+    card: ModelCard,
+    ground: Ground,
+    plan: TrainingPlan,
+    output: Path,
+    progress: Progress,
+    seconds_spent: float,
 ) -> Trained:
     checkpoint = Path(plan.checkpoint)
     progress.info(f"Until training ends, its best weights so far are kept in {checkpoint}.")
@@ -105,15 +111,13 @@ def _run(
         "amounts": np.array(list(ground.amounts.values()), np.int64),
         "is_training": np.array([tile in training for tile in ground.amounts]),
         "lookalikes": np.array(ground.lookalikes, np.int64),
+        "reviewed": np.array(ground.reviewed, np.int64),
         "validation": np.array(
             [(scene, *astuple(window)) for scene, window in ground.split.validation], np.int64
         ),
     }
-    engine.send(
-        Message(
-            "train", {"card": card.to_json(), "tiles": str(ground.store.folder), "plan": asdict(plan)}, arrays
-        )
-    )
+    fields = {"card": card.to_json(), "tiles": str(ground.store.folder), "plan": asdict(plan)}
+    engine.send(Message("train", {**fields, "seconds_spent": seconds_spent}, arrays))
     history = []
     try:
         while (reply := engine.receive()).kind == "epoch":
@@ -136,11 +140,20 @@ def _run(
 
 def _epoch_line(record: dict[str, Any]) -> str:
     scores = record["validation"]
-    parts = [f"loss {record['loss']:.3f}", f"validation loss {scores['loss']:.3f}"]
-    if "explained" in scores:
-        parts.append(f"{scores['explained']:.1%} of the variance rebuilt")
+    parts = [f"loss {record['loss']:.3f}"]
+    if verdicts := scores.get("verdicts"):
+        parts += [
+            f"{verdicts[name]['reported']} of {verdicts[name]['checked']} {name} candidates reported"
+            for name in ("accepted", "rejected")
+            if verdicts[name]["checked"]
+        ]
+    elif "explained" in scores:
+        parts += [
+            f"validation loss {scores['loss']:.3f}",
+            f"{scores['explained']:.1%} of the variance rebuilt",
+        ]
     else:
-        parts.append(f"mean IoU {scores['mean_iou']:.3f}")
+        parts += [f"validation loss {scores['loss']:.3f}", f"mean IoU {scores['mean_iou']:.3f}"]
     for name, entry in scores.get("objects", {}).items():
         if entry["f1"] is not None:
             parts.append(f"{name} F1 {entry['f1']:.3f}")

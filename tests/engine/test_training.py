@@ -125,9 +125,8 @@ def test_fine_tuning_keeps_the_outputs_of_known_classes(tmp_path, card):
     earlier = new_network(card).eval()
     save_model(tmp_path / "earlier", earlier, card)
     classes = SiteClass("enclosure", "#000000", True), SiteClass("Bomb crater", "#000000", True)
-    network = starting_network(
-        replace(card, classes=classes), TrainingPlan("", start_from=str(tmp_path / "earlier"))
-    ).eval()
+    plan = TrainingPlan("", start_from=str(tmp_path / "earlier"), takes_after={"Bomb crater": "bomb_crater"})
+    network = starting_network(replace(card, classes=classes), plan).eval()
     patch = torch.randn(1, 3, 64, 64)
     torch.testing.assert_close(network(patch)[:, [0, 2]], earlier(patch)[:, [0, 3]])
 
@@ -240,16 +239,14 @@ def test_simulated_labels_lie_on_their_shapes():
     assert np.mean(craters < -0.05) > 0.9
 
 
-def test_few_sites_get_a_short_fine_tuning_at_the_first_threshold(tmp_path):
+def test_the_plans_length_and_threshold_are_kept_to(tmp_path):
     bundled = read_card(BUNDLED)
     card = replace(bundled, classes=bundled.classes[:1])
     dataset = Dataset.from_request(request_for(tmp_path, card), 1)
-    plan = TrainingPlan("", seconds=600, start_from=str(BUNDLED))
+    plan = TrainingPlan("", seconds=600, enough_patches=1200, start_from=str(BUNDLED), threshold=0.61)
     trainer = trainer_for(dataset, card, plan, CPU)
-    assert dataset.count_sites() == 15
     assert trainer.schedule.epochs * trainer.schedule.steps_per_epoch == 300
-    assert trainer.lesson.validate(trainer.network.eval())["threshold"] == bundled.threshold
+    assert trainer.lesson.validate(trainer.network.eval())["threshold"] == 0.61
     assert trainer_for(dataset, card, replace(plan, epochs=40), CPU).schedule.epochs == 40
-    afresh = trainer_for(dataset, card, replace(plan, start_from=""), CPU)
-    assert afresh.schedule.epochs == schedules.MOST_EPOCHS
-    assert not afresh.threshold_inherited
+    unbounded = trainer_for(dataset, card, replace(plan, enough_patches=None), CPU)
+    assert unbounded.schedule.epochs == schedules.MOST_EPOCHS

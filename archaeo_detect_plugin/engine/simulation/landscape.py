@@ -4,14 +4,16 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import ndimage
 
-from ...core.tiles import IGNORE
+from ...core.tiles import BACKGROUND, IGNORE
 from .ground import Ground, Spot, log_uniform, noise
 from .lookalikes import LOOKALIKES, add_line
 from .sites import SITES, Site
 from .survey import Survey, surveyed
 
 _SITES_A_HECTARE = 2.0  # of each class
+_CELLS_A_FAINT_SITE = 64**2
 # Nothing narrower than four of the survey's cells keeps its shape.
 _LEAST_RADIUS_CELLS = 2
 
@@ -58,6 +60,18 @@ def simulate(
     heights = surveyed(ground.heights, survey, rng)
     ground.labels[np.isnan(heights)] = IGNORE
     return heights, ground.labels
+
+
+def relief_of_sites(
+    heights: np.ndarray, taken: np.ndarray, cell: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """What to add to a square patch to set only sites into it, many of them faint; and their cells."""
+    ground = Ground(heights.copy(), np.where(taken, np.uint8(IGNORE), np.uint8(BACKGROUND)), cell, 0, rng)
+    for _ in range(rng.poisson(heights.size / _CELLS_A_FAINT_SITE)):
+        name = rng.choice(list(SITES), p=(0.5, 0.25, 0.25))
+        _add_site(ground, 1, SITES[name], _LEAST_RADIUS_CELLS * cell, only_plain=False)
+    relief = ndimage.gaussian_filter(np.nan_to_num(ground.heights - heights), rng.uniform(0, 1.2))
+    return rng.uniform(0.35, 1.1) * relief, (ground.labels == 1) & np.isfinite(heights)
 
 
 def _add_hillside(ground: Ground) -> None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from ...core.messages import Message
-from ...core.tiles import BACKGROUND, IGNORE, Tile, TileStore, tiles_touching
+from ...core.tiles import Tile, TileStore, tiles_touching
+from ...core.training import ReviewedPlace
 from .hard_negatives import Place
 
 
@@ -21,15 +21,11 @@ class Dataset:
     everything: frozenset[Tile]
     # Small things on the training ground that are labelled as background.
     lookalikes: tuple[Place, ...] = ()
+    reviewed: tuple[ReviewedPlace, ...] = ()
 
     def around(self, place: Place, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Values and labels of a square of training ground."""
         return self.store.read(place.scene, place.square(side), self.training)
-
-    def count_sites(self) -> int:
-        """On the training ground. One that lies on two tiles counts twice."""
-        labelled = (self.store.read_labels(tile) for tile, cells in self.training.items() if cells[1:].any())
-        return sum(ndimage.label((labels != BACKGROUND) & (labels != IGNORE))[1] for labels in labelled)
 
     @classmethod
     def from_request(cls, request: Message, bands: int) -> "Dataset":
@@ -48,4 +44,5 @@ class Dataset:
             tuple(
                 place for place in places if tiles_touching(place.scene, place.square(2), side)[0] in training
             ),
+            tuple(ReviewedPlace(*row) for row in arrays.get("reviewed", np.empty(0)).tolist()),
         )

@@ -1,6 +1,6 @@
 """The best and worst patches of the validation ground, as pictures for the report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -
     side = card.patch_size
     kept: list[tuple[float, int, np.ndarray, np.ndarray, np.ndarray, bool]] = []
     for sample in samples:
-        predicted = _classes(predict(predictor, card, sample), sample, card)
+        predicted = reported_classes(predict(predictor, card, sample), sample, card)
         whole = Window(0, 0, *sample.labels.shape)
         for core in sample.core.split(side, side):
             part = core.within(whole)
@@ -45,19 +45,30 @@ def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -
     if not kept:
         return {}
     iou, _, values, truths, guesses, simulated = zip(*kept, strict=True)
+    return {
+        "iou": np.array(iou),
+        "simulated": np.array(simulated),
+        **panels(list(zip(values, truths, guesses, strict=True)), side, card),
+    }
+
+
+def panels(
+    shown: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], side: int, card: ModelCard
+) -> dict[str, np.ndarray]:
+    """From the values, labels and reported classes of each patch."""
+    values, truths, guesses = zip(*shown, strict=True)
     channels = input_channels(
         torch.from_numpy(np.stack([_padded(array, side, np.nan) for array in values])), card
     )
     return {
-        "iou": np.array(iou),
-        "simulated": np.array(simulated),
         "pictures": np.stack([picture(patch, card) for patch in channels.numpy()]),
         "truth": np.stack([_padded(array, side, IGNORE) for array in truths]),
         "predicted": np.stack([_padded(array, side, BACKGROUND) for array in guesses]),
     }
 
 
-def _classes(probabilities: np.ndarray, sample: Sample, card: ModelCard) -> np.ndarray:
+def reported_classes(probabilities: np.ndarray, sample: Sample, card: ModelCard) -> np.ndarray:
+    """The label value of each cell, in the objects that detection would report."""
     objects = find_objects(probabilities, np.isfinite(sample.values[0]), card, card.threshold)
     sizes = np.bincount(objects.labels.ravel())[1:]
     confidence = np.bincount(objects.labels.ravel(), objects.strength.ravel())[1:] / np.maximum(1, sizes)

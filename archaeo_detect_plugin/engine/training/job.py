@@ -12,7 +12,7 @@ import torch
 from ...core.card import ModelCard
 from ...core.messages import Message
 from ...core.training import TrainingPlan
-from ..device import choose_device, describe_device
+from ..device import choose_device, describe_device, repeatable
 from ..model_file import load_model, save_model
 from .dataset import Dataset
 from .loop import Trainer
@@ -21,23 +21,23 @@ from .resume import SavedState
 from .screening import set_candidates_aside
 
 
+@repeatable()
 def train(request: Message, send: Callable[[Message], None]) -> Message:
     """The best weights so far are always whole at the plan's checkpoint."""
+    received = time.monotonic()
     plan, card = TrainingPlan(**request.fields["plan"]), ModelCard.from_json(request.fields["card"])
     device, checkpoint = choose_device(plan.device), Path(plan.checkpoint)
     send(Message("log", {"text": f"Running on {describe_device(device)}."}))
     state = SavedState(Path(plan.state), request) if plan.state else None
     history = state.history() if state and checkpoint.exists() else []
-    dataset, started = Dataset.from_request(request, card.input.bands), time.monotonic()
-    if plan.screen:
-        count = set_candidates_aside(dataset, Path(plan.start_from), device)
+    dataset = Dataset.from_request(request, card.input.bands)
+    if plan.screen_at:
+        count = set_candidates_aside(dataset, Path(plan.start_from), plan.screen_at, device)
         send(
             Message("log", {"text": f"{count} possible site(s) in the terrain are not taught as background."})
         )
-        plan = replace(
-            plan, seconds=plan.seconds and max(plan.seconds / 2, plan.seconds - time.monotonic() + started)
-        )
-    trainer = trainer_for(dataset, card, plan, device, len(history))
+    spent = request.fields.get("seconds_spent", 0) + time.monotonic() - received
+    trainer = trainer_for(dataset, card, plan, device, len(history), spent)
     if state and history:
         state.restore(trainer)
         send(Message("log", {"text": f"Carrying on after epoch {len(history)}."}))
@@ -52,7 +52,7 @@ def train(request: Message, send: Callable[[Message], None]) -> Message:
                 **_method(card, plan, trainer, device),
                 "best_epoch": record["epoch"],
             }
-            threshold = scores.get("threshold", card.threshold)
+            threshold = plan.threshold or scores.get("threshold", card.threshold)
             save_model(
                 checkpoint,
                 trainer.network,
@@ -77,9 +77,7 @@ def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch
     libraries = {name: version(name) for name in ("torch", "segmentation-models-pytorch", "numpy")}
     return {
         **({"objective": plan.objective} if plan.objective else {"recipe": plan.recipe}),
-        "simulated": list(plan.simulate),
         "seed": plan.seed,
-        "threshold_inherited": trainer.threshold_inherited,
         "encoder_frozen": trainer.frozen is not None,
         "batch_size": trainer.lesson.batch_size,
         "steps_per_epoch": trainer.schedule.steps_per_epoch,

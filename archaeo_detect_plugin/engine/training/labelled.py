@@ -7,12 +7,14 @@ import numpy as np
 from ...core.card import ModelCard
 from ...core.tiles import IGNORE, Tile
 from ..simulation.ground import log_uniform
-from .augment import side_needed, turned, vary_imagery, vary_land_cover, vary_terrain, warped
+from .augment import side_needed, vary_imagery, vary_land_cover, vary_terrain, warped
 from .dataset import Dataset
 from .hard_negatives import HardNegatives, Place
-from .patches import Patch
+from .patches import Patch, randomly_turned
 
 _MOST_LOOKALIKE_SHARE = 0.4
+# A picture that is lit from one side may turn only about as much as the light of two such pictures differs.
+_LIT_ANGLE = math.radians(15)
 
 
 class Places:
@@ -58,7 +60,8 @@ class BalancedPatches:
         else:
             # An object's size is part of what it is; the grain of a town or a wood is less so.
             widest = 1.2 if self._has_objects else 1.6
-            zoom, angle = log_uniform(rng, 1 / widest, widest), rng.uniform(0, math.pi / 2)
+            angles = (-_LIT_ANGLE, _LIT_ANGLE) if card.input.lit else (0, math.pi / 2)
+            zoom, angle = log_uniform(rng, 1 / widest, widest), rng.uniform(*angles)
             values, labels = warped(
                 *self._dataset.around(place, side_needed(size, zoom, angle)), size, zoom, angle
             )
@@ -70,8 +73,7 @@ class BalancedPatches:
             if card.input.is_terrain
             else vary_imagery(values, card.input, rng)
         )
-        turn = int(rng.integers(8))
-        return Patch(turned(values, turn), turned(labels, turn), place)
+        return randomly_turned(Patch(values, labels, place), card, rng)
 
     def false_alarm(self, place: Place) -> None:
         # Nearly every patch has some error along the edge of an area, which marks nothing special.
@@ -90,16 +92,16 @@ class BalancedPatches:
 
 
 class UnlabelledPatches:
-    """Any ground, turned any way."""
+    """Any ground."""
 
     def __init__(self, dataset: Dataset, card: ModelCard, rng: np.random.Generator) -> None:
-        self._dataset, self._size, self._rng = dataset, card.patch_size, rng
+        self._dataset, self._card, self._rng = dataset, card, rng
         self._places = Places(dataset, rng)
 
     def draw(self) -> Patch:
-        place, turn = self._places.anywhere(), int(self._rng.integers(8))
-        values, labels = self._dataset.around(place, self._size)
-        return Patch(turned(values, turn), turned(labels, turn), place)
+        place = self._places.anywhere()
+        patch = Patch(*self._dataset.around(place, self._card.patch_size), place)
+        return randomly_turned(patch, self._card, self._rng)
 
     def false_alarm(self, place: Place) -> None:
         """There are no classes."""

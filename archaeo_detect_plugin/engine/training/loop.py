@@ -35,7 +35,7 @@ class Trainer:
     optimiser: Optimiser
     schedule: Schedule
     frozen: nn.Module | None = None
-    threshold_inherited: bool = False
+    steady_norms: bool = False
 
     def epochs(self, advance: Callable[[float], None], done: int = 0) -> Iterator[dict[str, Any]]:
         """Train, and yield a record after each epoch, with the network as it was scored."""
@@ -44,7 +44,7 @@ class Trainer:
         step = done * schedule.steps_per_epoch
         while done < schedule.epochs and not (done and schedule.out_of_time()):
             schedule.begin_epoch(done)
-            self.network.train()
+            self.network.train(not self.steady_norms)
             if self.frozen is not None:
                 self.frozen.eval()  # or its batch norms would still move
             losses = []

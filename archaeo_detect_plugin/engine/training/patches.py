@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from ...core.card import ModelCard
 from ..channels import input_channels
-from ..device import has_bfloat16, on_device
+from ..device import has_bfloat16, laid_out, on_device
+from .augment import turned
 from .hard_negatives import Place
 
 
@@ -41,11 +42,17 @@ class MixedPatches:
         self.simulated.false_alarm(place)
 
 
+def randomly_turned(patch: Patch, card: ModelCard, rng: np.random.Generator) -> Patch:
+    """Unless its light comes from one side: turned round, a shaded mound is a pit."""
+    turn = 0 if card.input.lit else int(rng.integers(8))
+    return Patch(turned(patch.values, turn), turned(patch.labels, turn), patch.place)
+
+
 def as_batch(patches: Sequence[Patch], card: ModelCard, device: torch.device) -> tuple[Tensor, Tensor]:
     """Channels and labels."""
     values = on_device(np.stack([patch.values for patch in patches]), device)
     labels = on_device(np.stack([patch.labels for patch in patches]), device).long()
-    return input_channels(values, card).contiguous(memory_format=torch.channels_last), labels
+    return laid_out(input_channels(values, card), device), labels
 
 
 def outputs_of(network: nn.Module, channels: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.card import ModelCard, read_card
+from ...core.card import ModelCard
 from ...core.training import TrainingPlan
+from ..device import laid_out
+from ..model_file import load_model
 from ..networks import encoder_of
+from ..networks.folding import folded
 from .dataset import Dataset
 from .labelled import BalancedPatches, UnlabelledPatches
 from .loop import Trainer
@@ -21,11 +24,14 @@ from .optimisers import Optimiser, muon_and_adamw, plain_adam
 from .paper_patches import FixedPatches, object_places, random_places
 from .patches import MixedPatches, PatchSource
 from .rebuilding import Rebuilding
+from .review import ReviewLesson
+from .review_patches import ReviewPatches
 from .samples import validation_cells
 from .schedule import Schedule
 from .segmentation import Segmentation
 from .simulated import SimulatedPatches, simulated_cells
-from .start import adopt_nearest_classes, starting_network
+from .start import starting_network
+from .verdict_check import VerdictCheck
 
 
 class _Effort(NamedTuple):
@@ -43,9 +49,8 @@ _EFFORTS = {
 }
 _IMAGENET_RATE = 0.3
 _FINE_TUNING_RATE = 0.1
+_REVIEW_RATE = 0.5
 _REAL_SHARE = 0.3  # of the patches, beside simulated ones
-# With so few sites, longer fine-tuning learns them by heart, and too few are held out to set a threshold.
-_FEW_SITES, _PATCHES_A_SITE, _LEAST_PATCHES = 100, 40, 1200
 _KARAMITROU_BATCH_AND_RATE = {500: (5, 1e-4), 2000: (15, 1e-3)}
 _KAZIMI_BATCH, _KAZIMI_EPOCHS = 32, 100
 
@@ -58,7 +63,7 @@ class _Run:
     device: torch.device
     network: nn.Module
     rng: np.random.Generator
-    started: float = field(default_factory=time.monotonic)
+    started: float  # when the time allowed began to run
 
     @property
     def effort(self) -> _Effort:
@@ -68,9 +73,17 @@ class _Run:
     def batch_size(self) -> int:
         return min(32, self.effort.batch_cells // self.card.patch_size**2)
 
+    def steps_for(self, epoch_cells: int) -> int:
+        return max(self.effort.steps_per_epoch, epoch_cells // (self.batch_size * self.card.patch_size**2))
+
     def schedule(self, steps: int, paper_epochs: int | None = None) -> Schedule:
-        seconds = self.plan.seconds and max(1, self.plan.seconds - (time.monotonic() - self.started))
-        return Schedule(self.plan.epochs or paper_epochs, seconds, steps, flexible=not paper_epochs)
+        epochs, seconds = self.plan.epochs or paper_epochs, self.plan.seconds
+        if not epochs and self.plan.enough_patches:
+            epochs = math.ceil(self.plan.enough_patches / self.batch_size / steps)
+        if seconds:
+            # Reading and setting up count against the time allowed, but must not use it all up.
+            seconds = max(seconds / 2, seconds - (time.monotonic() - self.started))
+        return Schedule(epochs, seconds, steps, flexible=not paper_epochs)
 
     def shares(self, patches: PatchSource, count: int) -> Tensor:
         """Each class's share of the cells in the patches."""
@@ -80,29 +93,33 @@ class _Run:
 
 
 def trainer_for(
-    dataset: Dataset, card: ModelCard, plan: TrainingPlan, device: torch.device, epochs_done: int = 0
+    dataset: Dataset,
+    card: ModelCard,
+    plan: TrainingPlan,
+    device: torch.device,
+    epochs_done: int = 0,
+    seconds_spent: float = 0,
 ) -> Trainer:
+    started = time.monotonic() - seconds_spent
     torch.manual_seed(plan.seed)
-    torch.backends.cudnn.deterministic = True
-    network = starting_network(card, plan).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    run = _Run(dataset, card, plan, device, network, np.random.default_rng([plan.seed, epochs_done]))
+    network = laid_out(starting_network(card, plan), device)
+    run = _Run(dataset, card, plan, device, network, np.random.default_rng([plan.seed, epochs_done]), started)
+    if plan.review_threshold:
+        return _review(run, plan.review_threshold)
     if plan.objective:
         return _pretraining(run)
     return {"default": _default, "karamitrou": _karamitrou, "kazimi": _kazimi}[plan.recipe](run)
 
 
 def _default(run: _Run) -> Trainer:
-    dataset, card, plan, simulated = run.dataset, run.card, run.plan, tuple(run.plan.simulate)
+    dataset, card, plan = run.dataset, run.card, run.plan
     patches: PatchSource = BalancedPatches(dataset, card, run.rng)
-    adopted = bool(plan.start_from) and adopt_nearest_classes(run.network, card, plan, patches)
     # A cell costs three times as much to train on as to validate, so validation takes about a seventh.
     epoch_cells = 2 * validation_cells(dataset, card)
-    labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
-    if simulated:
-        real_share = _REAL_SHARE if labelled else 0
-        patches = MixedPatches(
-            patches, SimulatedPatches(dataset, card, simulated, run.rng), real_share, run.rng
-        )
+    if plan.simulate:
+        labelled = dataset.lookalikes or any(cells[1:].any() for cells in dataset.training.values())
+        simulated = SimulatedPatches(dataset, card, plan.simulate, run.rng)
+        patches = MixedPatches(patches, simulated, _REAL_SHARE if labelled else 0, run.rng)
         epoch_cells = 2 * epoch_cells + 4 * simulated_cells(dataset)
     shares = run.shares(patches, 200)
     # Objects are too small to be learned without more weight. Areas would spread beyond their edges.
@@ -110,26 +127,41 @@ def _default(run: _Run) -> Trainer:
     criterion = entropy_and_dice(
         run.network, (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
     )
-    steps = max(run.effort.steps_per_epoch, epoch_cells // (run.batch_size * card.patch_size**2))
-    schedule, threshold = run.schedule(steps), plan.threshold
-    small_earthworks = card.input.is_terrain and all(entry.compact for entry in card.classes)
-    if adopted and small_earthworks and not simulated and (sites := dataset.count_sites()) < _FEW_SITES:
-        enough = max(_LEAST_PATCHES, _PATCHES_A_SITE * sites)
-        schedule.epochs = plan.epochs or math.ceil(enough / run.batch_size / steps)
-        threshold = read_card(Path(plan.start_from)).threshold
-    if adopted and not labelled and (start := read_card(Path(plan.start_from))).training.get("simulated"):
-        # It learned from the same simulator. A user's ground may hold out only a handful of sites.
-        threshold = start.threshold
-    rate = run.effort.rate * (_FINE_TUNING_RATE if adopted else _IMAGENET_RATE if plan.imagenet else 1)
+    schedule = run.schedule(run.steps_for(epoch_cells))
+    rate = run.effort.rate * (
+        _FINE_TUNING_RATE if plan.fine_tuning else _IMAGENET_RATE if plan.imagenet else 1
+    )
     return Trainer(
         run.network,
         Segmentation(
-            dataset, card, run.device, patches, run.batch_size, criterion, simulated, threshold=threshold
+            dataset,
+            card,
+            run.device,
+            patches,
+            run.batch_size,
+            criterion,
+            plan.simulate,
+            threshold=plan.threshold,
         ),
         muon_and_adamw(run.network, lambda step: rate * schedule.rate(step)),
         schedule,
-        threshold_inherited=threshold is not None,
     )
+
+
+def _review(run: _Run, threshold: float) -> Trainer:
+    first_model, _ = load_model(Path(run.plan.start_from))
+    check = VerdictCheck(run.dataset, run.card, run.device, threshold)
+    lesson = ReviewLesson(
+        run.card,
+        run.device,
+        ReviewPatches(run.dataset, run.card, run.plan.simulate, run.rng),
+        check,
+        laid_out(folded(first_model), run.device),
+        run.batch_size,
+    )
+    schedule, rate = run.schedule(run.effort.steps_per_epoch), run.effort.rate * _REVIEW_RATE
+    optimiser = muon_and_adamw(run.network, lambda step: rate * schedule.rate(step))
+    return Trainer(run.network, lesson, optimiser, schedule, steady_norms=True)
 
 
 def _karamitrou(run: _Run) -> Trainer:

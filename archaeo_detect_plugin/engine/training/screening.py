@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ...core.grid import Window
 from ...core.tiles import BACKGROUND, IGNORE, span
+from ..device import laid_out
 from ..model_file import load_model
 from ..networks.folding import folded
 from ..objects import find_objects
@@ -19,13 +20,13 @@ from .samples import Sample, predict
 _BLOCK_CELLS, _CONTEXT, _CLEARANCE = 1024, 64, 8
 
 
-def set_candidates_aside(dataset: Dataset, model: Path, device: torch.device) -> int:
+def set_candidates_aside(dataset: Dataset, model: Path, threshold: float, device: torch.device) -> int:
     """Label as IGNORE whatever the model reports in the training ground, and return how many that is.
 
     A network that meets the same real mound as background again and again learns it by heart.
     """
     network, card = load_model(model)
-    predictor = Predictor(folded(network).to(device, memory_format=torch.channels_last), card, device)  # type: ignore[call-overload]
+    predictor = Predictor(laid_out(folded(network), device), card, device)
     store, blocks, count = dataset.store, defaultdict(list), 0
     for tile in dataset.training:
         blocks[tile.block(_BLOCK_CELLS // store.side)].append(tile)
@@ -34,12 +35,17 @@ def set_candidates_aside(dataset: Dataset, model: Path, device: torch.device) ->
         values, labels = store.read(block.scene, window, dataset.everything)
         probabilities = predict(predictor, card, Sample(values, labels, window))
         objects, aside = (
-            find_objects(probabilities, np.isfinite(values[0]), card, card.threshold),
+            find_objects(probabilities, np.isfinite(values[0]), card, threshold),
             np.zeros(labels.shape, bool),
         )
+        rejected = {
+            objects.labels[place.row - window.top, place.column - window.left]
+            for place in dataset.lookalikes
+            if place.scene == block.scene and window.holds(place.row, place.column)
+        }
         for number, (rows, columns) in enumerate(objects.boxes, 1):
             cells = objects.labels[rows, columns] == number
-            if objects.strength[rows, columns][cells].mean() >= card.threshold:
+            if number not in rejected and objects.strength[rows, columns][cells].mean() >= threshold:
                 aside[rows, columns] |= cells
                 count += Window(0, 0, *labels.shape).grown(-_CONTEXT).holds(rows.start, columns.start)
         aside = (

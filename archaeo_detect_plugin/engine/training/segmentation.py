@@ -1,6 +1,7 @@
 """The lesson of archaeo:train: give each cell its class."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -28,7 +29,7 @@ class Segmentation:
     patches: PatchSource
     batch_size: int
     criterion: Loss
-    simulated: tuple[str, ...] = ()
+    simulated: Mapping[str, str] = field(default_factory=dict)
     ranked_by_iou: bool = False
     threshold: float | None = None
 

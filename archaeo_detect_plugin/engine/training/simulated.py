@@ -1,6 +1,6 @@
 """Training patches and validation ground with simulated sites."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class SimulatedPatches:
     """Simulating is a large part of a training step, so each patch serves twice, turned another way."""
 
     def __init__(
-        self, dataset: Dataset, card: ModelCard, simulated: Collection[str], rng: np.random.Generator
+        self, dataset: Dataset, card: ModelCard, simulated: Mapping[str, str], rng: np.random.Generator
     ) -> None:
         self._dataset, self._card, self._simulated, self._rng = dataset, card, simulated, rng
         self._tiles = sorted(dataset.training)
@@ -37,8 +37,8 @@ class SimulatedPatches:
         self._hard = HardNegatives(rng)
         self._waiting: list[Patch] = []
 
-    def draw(self) -> Patch:
-        rng, size = self._rng, self._card.patch_size
+    def draw(self, side: int | None = None) -> Patch:
+        rng, size = self._rng, side or self._card.patch_size
         if len(self._waiting) >= _WAITING:
             patch = self._waiting.pop(rng.integers(_WAITING))
         else:
@@ -81,7 +81,7 @@ class SimulatedPatches:
 
 
 def simulated_samples(
-    dataset: Dataset, card: ModelCard, simulated: Collection[str], most: int = _VALIDATION_SAMPLES
+    dataset: Dataset, card: ModelCard, simulated: Mapping[str, str], most: int = _VALIDATION_SAMPLES
 ) -> Iterator[Sample]:
     """The same simulated sites on validation ground, each time.
 
@@ -114,12 +114,13 @@ def _with_sites(
     heights: np.ndarray,
     labels: np.ndarray,
     card: ModelCard,
-    simulated: Collection[str],
+    simulated: Mapping[str, str],
     coarsening: int,
     rng: np.random.Generator,
     only_plain: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    values = {entry.name: value for value, entry in enumerate(card.classes, 1) if entry.name in simulated}
+    names = [entry.name for entry in card.classes]
+    values = {kind: names.index(name) + 1 for kind, name in simulated.items()}
     return simulate(heights, labels, card.cell_size_m, values, coarsening, rng, only_plain)
 
 

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...core.card import ModelCard
 from ...core.scores import Tally
-from ...core.tiles import IGNORE
 from ..training_run import Trained
 from .methods import methods_record
-from .page import Html, image, score, table, tag, write_page
+from .page import Html, score, table, tag, write_page
+from .patches import class_legend, patch_panels
 from .plot import line_plot
 from .tallies import tally_table
 
@@ -40,7 +38,10 @@ def write_training_report(path: Path, trained: Trained) -> None:
         tag("h2", "Pixels and IoU by class"),
         table(
             ["Class", "Training pixels" + real, "Share", "Validation pixels" + real, "IoU"],
-            [*_class_rows(card, names, scores["iou"]), ["Mean", "", "", "", score(scores["mean_iou"])]],
+            [
+                *_class_rows(card, names, scores["iou"]),
+                ["Mean, background included", "", "", "", score(scores["mean_iou"])],
+            ],
         ),
         tag("p", "Ignored ground, and the doubtful rim around points and lines, count nowhere."),
         tag("h2", "Confusion matrix"),
@@ -156,25 +157,23 @@ def _curves(trained: Trained) -> list[Html]:
 def _examples(trained: Trained) -> list[Html]:
     examples, card = trained.examples, trained.card
     figures = []
-    for index, picture in enumerate(examples.get("pictures", ())):
-        panels = [
-            picture,
-            *(_painted(picture, examples[name][index], card) for name in ("truth", "predicted")),
-        ]
-        images = (
-            image(panel, name) for panel, name in zip(panels, ("input", "labels", "prediction"), strict=True)
-        )
+    for index in range(len(examples.get("pictures", ()))):
         origin = "; simulated sites, which are not on your ground" * bool(examples["simulated"][index])
-        figures.append(tag("figure", *images, tag("figcaption", f"IoU {examples['iou'][index]:.2f}{origin}")))
+        figures.append(
+            tag(
+                "figure",
+                *patch_panels(trained, index),
+                tag("figcaption", f"IoU {examples['iou'][index]:.2f}{origin}"),
+            )
+        )
     half = (len(figures) + 1) // 2
-    legend = [
-        part
-        for entry in card.classes
-        for part in (tag("span", " ■ ", style=f"color:{entry.colour}"), entry.name)
-    ]
     return [
         tag("h2", "Best patches"),
-        tag("p", "Each shows the input, the labels and the prediction. Dark ground is ignored.", *legend),
+        tag(
+            "p",
+            "Each shows the input, the labels and the prediction. Dark ground is ignored.",
+            *class_legend(card),
+        ),
         *figures[:half],
         tag("h2", "Worst patches"),
         tag(
@@ -183,15 +182,3 @@ def _examples(trained: Trained) -> list[Html]:
         ),
         *reversed(figures[half:]),
     ]
-
-
-def _painted(picture: np.ndarray, labels: np.ndarray, card: ModelCard) -> np.ndarray:
-    painted = picture.copy()
-    colours = {value: bytes.fromhex(entry.colour[1:]) for value, entry in enumerate(card.classes, 1)} | {
-        IGNORE: bytes(3)
-    }
-    for value, colour in colours.items():
-        painted[:, labels == value] = (
-            picture[:, labels == value] // 2 + np.frombuffer(colour, np.uint8)[:, None] // 2
-        )
-    return painted
