@@ -29,6 +29,7 @@ PARTS = {
     "planning": survey.planning,
     "kills": survey.kills,
     "verdicts": verdicts.one_round,
+    "rejections": verdicts.rejections,
     "fewlabels": few_labels.thirty_mounds,
     "simulate": few_labels.no_labels,
     "pretraining": pretraining.experiment,

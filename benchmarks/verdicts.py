@@ -7,12 +7,15 @@ import numpy as np
 from osgeo import gdal, ogr, osr
 
 from archaeo_detect_plugin.geo.hits import point
+from archaeo_detect_plugin.geo.vectors import union
 
 from . import landscape
 from .clean_profile import CleanProfile
+from .detection import object_scores
 from .mosaics import TILE, terrain_tiles, write_mosaic
 
 _VERDICTS, _MINUTES = 50, 5
+_REJECTIONS, _REJECTION_MINUTES = 20, 3
 _SITES_A_TILE, _HEAPS_A_TILE, _STAMP = 5, 4, 96
 
 
@@ -39,6 +42,51 @@ def one_round(profile: CleanProfile, data: Path, results: Path) -> None:
         for start in (0, 6)
     ]
     _round(profile, "lowland with generated sites", results / "verdicts-lowland", reviewed, other, 7.5, "")
+
+
+def rejections(profile: CleanProfile, data: Path, results: Path) -> None:
+    """Whether rejected candidates stay away, and what that costs on the real mounds of another country."""
+    print("The targets are at most 1 in 10 back, and a fall in F1 of at most 0.05.")
+    mounds = data / "laboreiro-mounds"
+
+    def detected(raster: Path, name: str, **options: object) -> Path:
+        path = results / f"rejections-{name}.gpkg"
+        path.unlink(missing_ok=True)
+        profile.run("detect", INPUT=raster, OUTPUT=path, **options)
+        return path
+
+    def scored(model: Path | str) -> str:
+        given = {"REFERENCE": mounds / "mounds.geojson", "ONLY_CLASS": "barrow", "TOLERANCE": 7.5}
+        found = detected(mounds / "dtm.tif", "mounds", MODEL=model)
+        return object_scores(profile.run("evaluate", INPUT=found, OUTPUT="memory:", **given).results)
+
+    print(f"bundled model, Laboreiro: {scored('')}")
+    for folder, threshold in (("lowland/lookalikes", ""), ("lowland/test", 0.5), ("xanten/train", "")):
+        mosaic, model = results / "rejections.vrt", results / "rejections.safetensors"
+        gdal.BuildVRT(str(mosaic), sorted(map(str, (data / folder).glob("*.tif")))).Close()
+        review = detected(mosaic, "review", THRESHOLD=threshold)
+        rejected, others = _reject_the_first(review)
+        profile.run("train", INPUT=mosaic, LABELS=review, MAX_MINUTES=_REJECTION_MINUTES, OUTPUT=model)
+        with gdal.OpenEx(str(detected(mosaic, "again", MODEL=model, THRESHOLD=threshold))) as dataset:
+            again = union(row.GetGeometryRef().Clone() for row in dataset.GetLayer(0))
+        back, kept = (sum(shape.Intersects(again) for shape in shapes) for shapes in (rejected, others))
+        print(
+            f"{folder}: {back} of {len(rejected)} rejected came back, and {kept} of {len(others)} others; "
+            f"Laboreiro: {scored(model)}"
+        )
+
+
+def _reject_the_first(review: Path) -> tuple[list[ogr.Geometry], list[ogr.Geometry]]:
+    """Barrows and kilns before craters, since many of the craters are real. Returns those, and the rest."""
+    with ogr.Open(str(review), 1) as dataset:
+        layer = dataset.GetLayer(0)
+        layer.CreateField(ogr.FieldDefn("verdict"))
+        rows = sorted(layer, key=lambda row: row["class"] == "bomb_crater")
+        for row in rows[:_REJECTIONS]:
+            row["verdict"] = "rejected"
+            layer.SetFeature(row)
+        shapes = [row.GetGeometryRef().Clone() for row in rows]
+    return shapes[:_REJECTIONS], shapes[_REJECTIONS:]
 
 
 def _round(
