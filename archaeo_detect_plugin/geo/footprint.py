@@ -17,7 +17,10 @@ class Footprint:
     def __init__(self, dataset: gdal.Dataset, bands: Sequence[gdal.Band]) -> None:
         self._whole = Window(0, 0, dataset.RasterYSize, dataset.RasterXSize)
         stored = {"VRT": _virtual_windows, "GTiff": _stored_blocks}.get(dataset.GetDriver().ShortName)
-        windows = {window for band in bands for window in stored(band)} if stored else {self._whole}
+        try:
+            windows = {window for band in bands for window in stored(band)} if stored else {self._whole}
+        except RuntimeError:
+            windows = {self._whole}  # the damage is reported when the cells are read
         clipped = (window.clipped(self._whole) for window in windows)
         self._edges = np.array(sorted(astuple(window) for window in clipped if window.cells), int).reshape(
             -1, 4

@@ -73,8 +73,9 @@ def looks_like_picture(source: Source) -> bool:
     middle = np.nanmedian(ground)
     shares_of_light = _from_0_to_1(ground) and middle > 0.4
     openness = even and near > 0.1 and 80 < middle < 92
-    is_picture = openness or ((rough or even) and (steep or shares_of_light))
-    return bool(is_picture) and not is_wooded(source, ground)
+    if openness or ((rough or even) and shares_of_light):
+        return True
+    return bool((rough or even) and steep) and not is_wooded(source, ground)
 
 
 def holds_only_fill(source: Source) -> bool:

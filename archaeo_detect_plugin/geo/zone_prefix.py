@@ -37,11 +37,12 @@ def _right_crs(wkt: str, expected: int, found: int) -> str:
     crs = osr.SpatialReference(wkt)
     crs.StripVertical()
     meridian = crs.GetProjParm(osr.SRS_PP_CENTRAL_MERIDIAN)
-    if found:
-        # The prefix may be that of a zone nearby: in UTM, or in Gauss-Krüger's strips of 3° or 6°.
-        meridians = (
-            [6 * found - 183] if crs.GetProjParm(osr.SRS_PP_SCALE_FACTOR) < 1 else [3 * found, 6 * found - 3]
-        )
+    # The prefix may be that of a zone nearby: in UTM, or in Gauss-Krüger's strips of 3° or 6°.
+    if found and expected:
+        meridian += (found - expected) * (3 if meridian == 3 * expected else 6)
+    elif found:
+        is_utm = crs.GetProjParm(osr.SRS_PP_SCALE_FACTOR) < 1
+        meridians = [6 * found - 183] if is_utm else [3 * found, 6 * found - 3]
         nearest = min(meridians, key=lambda other: abs(other - meridian))
         meridian = nearest if abs(nearest - meridian) <= 12 else meridian
     crs.SetProjParm(osr.SRS_PP_CENTRAL_MERIDIAN, meridian)
@@ -52,7 +53,8 @@ def _right_crs(wkt: str, expected: int, found: int) -> str:
 
 
 def _registered_name(wanted: osr.SpatialReference, meridian: float) -> str:
-    for entry in osr.GetCRSInfoListFromDatabase("EPSG"):
+    # The usual one has the shortest name, without a note on the order of its axes.
+    for entry in sorted(osr.GetCRSInfoListFromDatabase("EPSG"), key=lambda entry: len(entry.name)):
         near = entry.west_lon_degree - 3 <= meridian <= entry.east_lon_degree + 3
         if near and entry.projection_method == "Transverse Mercator" and not entry.deprecated:
             crs = osr.SpatialReference()
@@ -67,7 +69,7 @@ def _numbers(crs: osr.SpatialReference) -> list[float]:
         osr.SRS_PP_CENTRAL_MERIDIAN,
         osr.SRS_PP_LATITUDE_OF_ORIGIN,
         osr.SRS_PP_SCALE_FACTOR,
-        osr.SRS_PP_FALSE_EASTING,
         osr.SRS_PP_FALSE_NORTHING,
     )
-    return [round(crs.GetProjParm(name), 7) for name in names]
+    prefix = crs.GetProjParm(osr.SRS_PP_FALSE_EASTING) // _MILLION
+    return [prefix, crs.GetLinearUnits(), *(round(crs.GetProjParm(name), 7) for name in names)]

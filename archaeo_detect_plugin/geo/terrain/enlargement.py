@@ -20,11 +20,14 @@ _WINDOW, _LEAST_SQUARES = 4, 4
 _BAND = 4
 _MOST_REACH = 3
 _MOST_SAMPLES = 9
-_PERIODS = 256 / np.arange(7, 129)
+_FIRST_BIN = 4
+_PERIODS = 256 / np.arange(_FIRST_BIN, 129)
 # Of the bend over one cell to that over two: 0.25 on a smooth curve, 0.35 to 1 on measured ground.
 _SMOOTH, _VERY_SMOOTH = 0.36, 0.31
 _ROUNDING_M = 0.012  # a little over the mean bend that rounding to centimetres leaves
 _REPEATED_SHARE = 0.58
+_LEAST_BEND_M = 2e-4  # less is the last digit of a plane
+_MOST_ALIKE, _PEAK_BINS = 0.65, 5
 _LEAST_STRENGTH = 0.12
 
 
@@ -48,10 +51,10 @@ class _Grainless(NamedTuple):
     stepped: np.ndarray
 
 
-# Rows of mounds or houses give long periods too, though weak ones.
-_OVER_SEVERAL_CELLS = np.select([_PERIODS < 3.6, _PERIODS < 16], [np.inf, _LEAST_STRENGTH], 0.55)
+# Rows of mounds give long periods too, though never sharp kinks.
+_OVER_SEVERAL_CELLS = np.where((_PERIODS > 3.6) & (_PERIODS < 16), _LEAST_STRENGTH, np.inf)
 _OVER_TWO, _OVER_THREE = _Probe(2, 2, _OVER_SEVERAL_CELLS), _Probe(2, 3, _OVER_SEVERAL_CELLS)
-_OVER_ONE = _Probe(2, 1, np.where(_PERIODS < 3.6, 0.17, 0.55))
+_OVER_ONE = _Probe(2, 1, np.select([_PERIODS < 3.6, _PERIODS < 16], [0.17, 0.55], 0.7))
 _OF_SPLINES = _Probe(4, 1, np.full(len(_PERIODS), 0.45))
 
 
@@ -102,8 +105,8 @@ def _is_doubled(sample: np.ndarray) -> bool:
         bends = np.abs(np.diff(sample, order))
         pairs = bends.shape[2] // 2
         even, odd = (bends[..., first : 2 * pairs : 2] for first in (0, 1))
-        more, less = (even > odd).sum((1, 2)), (even < odd).sum((1, 2))
-        telling = more + less >= 100
+        more, less = (even > 1.5 * odd).sum((1, 2)), (odd > 1.5 * even).sum((1, 2))
+        telling = (more + less >= 100) & (np.nansum(bends, (1, 2)) > _LEAST_BEND_M * bends[0].size)
         if 2 * np.count_nonzero((np.abs(more - less) > 0.3 * (more + less))[telling]) > telling.sum():
             return True
     return False
@@ -113,7 +116,7 @@ def _bends(lines: np.ndarray, lag: int, order: int = 2) -> np.ndarray:
     bends, reach = np.full(lines.shape, np.nan, np.float32), order * lag // 2
     for _ in range(order):
         lines = lines[..., lag:] - lines[..., :-lag]
-    np.abs(lines, out=bends[..., reach:-reach])
+    bends[..., reach:-reach] = lines
     return bends
 
 
@@ -124,7 +127,7 @@ def _by_square(lines: np.ndarray) -> np.ndarray:
 
 def _grainless(heights: np.ndarray) -> _Grainless:
     lines = heights[::_BAND]
-    near, far = _bends(lines, 1), _bends(lines, 2)
+    near, far = np.abs(_bends(lines, 1)), np.abs(_bends(lines, 2))
     known = ~np.isnan(near + far)
     repeats = np.zeros(lines.shape, bool)
     repeats[:, 1:] = lines[:, 1:] == lines[:, :-1]
@@ -134,7 +137,8 @@ def _grainless(heights: np.ndarray) -> _Grainless:
     )
     smooth = (near < _SMOOTH * far) | (near < _ROUNDING_M * cells)
     stepped = repeated > _REPEATED_SHARE * cells
-    return _Grainless(smooth & (far > 0), near < _VERY_SMOOTH * far, stepped & (far > 0))
+    bent = far > _LEAST_BEND_M * cells
+    return _Grainless(smooth & bent, (near < _VERY_SMOOTH * far) & bent, stepped & bent)
 
 
 def _stretches(heights: np.ndarray, axis: int) -> np.ndarray:
@@ -166,9 +170,9 @@ def _rhythms(
     corners = corners[beating]
     both = np.minimum(across[beating], _strengths(stretches(1), usable.T, corners[:, ::-1], probe))
     for (row, column), strengths, limits in zip(corners, both, least[beating], strict=True):
-        # Sharp bends are as strong at a half or a third of their period.
-        peak = np.argmax(strengths >= 0.85 * strengths.max())
-        peak += np.argmax(strengths[peak : peak + 3])
+        # The longest period is the true one: sharp bends show at a half or a third of it too.
+        peak = np.argmax(strengths >= max(0.35 * strengths.max(), min(limits.min(), strengths.max())))
+        peak += np.argmax(strengths[peak : peak + _PEAK_BINS])
         if strengths[peak] >= limits[peak]:
             yield row, column, float(_PERIODS[peak])
 
@@ -179,12 +183,22 @@ def _strengths(stretches: np.ndarray, usable: np.ndarray, corners: np.ndarray, p
     known = ~np.isnan(bends)
     bends[~known] = 0
     # Each stretch counts alike, so that a ditch or a bank does not drown the rest.
-    means = bends.sum(2, keepdims=True) / known.sum(2, keepdims=True).clip(1)
-    known &= means > 0
-    excess, cells = np.zeros((*usable.shape, SQUARE)), np.zeros(usable.shape)
-    excess[usable] = ((np.minimum(bends / means.clip(1e-9), 4) - 1) * known).sum(1)
-    cells[usable] = known.sum((1, 2))
+    bends /= (np.abs(bends).sum(2, keepdims=True) / known.sum(2, keepdims=True).clip(1)).clip(1e-9)
+    bends = bends.clip(-4, 4)
+    counts, sizes = known.sum(1, dtype=np.int16), np.abs(bends).sum(1)
     rows, columns = (first[:, None] + np.arange(_WINDOW) for first in corners.T)
-    windows = rows[:, :, None], columns[:, None, :]
-    spectra = np.fft.rfft(excess[windows].sum(1).reshape(len(corners), -1), 256)[:, -len(_PERIODS) :]
-    return np.abs(spectra) / cells[windows].sum((1, 2)).clip(1)[:, None]
+
+    def profiles(values: np.ndarray) -> np.ndarray:
+        by_square = np.zeros((*usable.shape, SQUARE), np.float32)
+        by_square[usable] = values
+        return by_square[rows[:, :, None], columns[:, None, :]].sum(1).reshape(len(corners), -1)
+
+    means = sizes.sum(1, keepdims=True) / counts.sum(1, keepdims=True).clip(1)
+    spectra = np.abs(np.fft.rfft(profiles(sizes - means * counts), 256)) / profiles(counts).sum(1)[
+        :, None
+    ].clip(1)
+    # One mound gives a broad peak. Rows of them bend the same way all down a column, and coarse cells do not.
+    beside = np.pad(spectra, ((0, 0), (_PEAK_BINS, _PEAK_BINS)))
+    sharp = spectra > (beside[:, : -2 * _PEAK_BINS] + beside[:, 2 * _PEAK_BINS :])
+    varied = np.abs(profiles(bends.sum(1))).sum(1) < _MOST_ALIKE * profiles(sizes).sum(1)
+    return (spectra * sharp * varied[:, None])[:, _FIRST_BIN:]

@@ -19,6 +19,7 @@ _UNITS = (
 )
 _SLOPE_PER_BEND = 8
 _WIDE_SAMPLE_M, _WIDE_SAMPLES = 160, 4
+_LEAST_ACROSS_M = 64  # to tell rough ground from a wood
 # How far a wood's surface bends over the width of a crown.
 _CROWN_BENDS_M = 2.5, 14
 
@@ -32,8 +33,8 @@ def likely_unit(source: Source, ground: np.ndarray) -> str:
     bend = np.percentile(bends, 25) if len(bends) and cell_m <= COARSEST_M else 0
     slope = np.percentile(slopes, 25) if len(slopes) else 0
     if DEEPEST_M < level < HIGHEST_M and slope < _MOST_SLOPE:
-        is_small = min(source.window.shape) * cell_m < _WIDE_SAMPLE_M
-        if bend < (WILD_BEND if is_small else _MOST_BEND):
+        across_m = min(source.window.shape) * cell_m
+        if across_m < _LEAST_ACROSS_M or bend < (WILD_BEND if across_m < _WIDE_SAMPLE_M else _MOST_BEND):
             return ""
         # With calm ground, only its woods are rough or only a part has another unit: that is judged in place.
         if np.mean(bends < _CALM_BEND) > 0.03 or is_wooded(source, ground):
@@ -52,7 +53,10 @@ def is_wooded(source: Source, ground: np.ndarray) -> bool:
 
 
 def _has_ground_between(ground: np.ndarray, cell_m: float) -> bool:
-    """Among scattered trees or houses, most cells bend far less than the mean."""
+    """Between woods there are calm patches. Among scattered trees, most cells bend far less than the mean."""
+    patches, _ = _patches(ground, cell_m)
+    if np.count_nonzero(patches < _CALM_BEND) > 0.2 * len(patches):
+        return True
     lag = _lag(ground, cell_m)
     bends = _least_bends(ground, lag) / (lag * cell_m) if lag else np.empty(0)
     bends = bends[bends > 0]
