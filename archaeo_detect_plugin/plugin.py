@@ -4,7 +4,7 @@ from typing import Any
 
 from qgis.core import QgsApplication
 
-from .algorithms.provider import Provider
+from .provider import Provider
 from .runtime.warm import stop_idle_engine
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from osgeo import gdal
 
 from archaeo_detect_plugin.core.card import read_card
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 
 from .clean_profile import CleanProfile, in_engine
 from .mosaics import terrain_tiles

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, ogr
 
-from archaeo_detect_plugin.core.scores import Tally
+from archaeo_detect_plugin.core.object_scores import Tally
 
 from .clean_profile import CleanProfile
 from .detection import object_scores

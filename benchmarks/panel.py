@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 from osgeo import gdal, ogr
 
-from archaeo_detect_plugin.geo.hits import point
+from archaeo_detect_plugin.geo.vector.hits import point
 
 from .clean_profile import CleanProfile
 from .mosaics import terrain_tiles, write_mosaic
@@ -23,7 +23,7 @@ def latency(profile: CleanProfile, data: Path, results: Path) -> None:
     from qgis.gui import QgsMapCanvas
     from qgis.PyQt.QtTest import QTest
 
-    from archaeo_detect_plugin.gui.panel import ReviewPanel
+    from archaeo_detect_plugin.gui.review.panel import ReviewPanel
 
     application = QgsApplication([], True, str(profile.folder))
     application.initQgis()
@@ -53,13 +53,13 @@ def latency(profile: CleanProfile, data: Path, results: Path) -> None:
         panel.show()
 
         def is_shown() -> bool:
-            return not isinstance(panel.desk.view.shown, str)
+            return not isinstance(panel.candidate_page.view.shown, str)
 
-        first, waits = seconds_until(panel.chooser.start.click, is_shown), []
+        first, waits = seconds_until(panel.start_page.start.click, is_shown), []
         for _ in range(_KEYS):
             until = time.perf_counter() + _LOOKING_S
             seconds_until(lambda: None, lambda until=until: time.perf_counter() > until)  # type: ignore[misc]
-            waits.append(seconds_until(lambda: QTest.keyClicks(panel.desk, "r"), is_shown))
+            waits.append(seconds_until(lambda: QTest.keyClicks(panel.candidate_page, "r"), is_shown))
         print(
             f"{_CANDIDATES:,} candidates: the first shows after {first:.1f} s. After each of {_KEYS} keys, "
             f"the next shows in {1000 * np.median(waits):.0f} ms, and {1000 * max(waits):.0f} at most "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from osgeo import gdal, ogr
 
-from archaeo_detect_plugin.geo.vectors import memory_vectors
+from archaeo_detect_plugin.geo.vector.shapes import memory_vectors
 
 from .clean_profile import CleanProfile, in_engine
 from .detection import object_scores

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from osgeo import gdal, ogr, osr
 
-from archaeo_detect_plugin.geo.hits import point
-from archaeo_detect_plugin.geo.vectors import union
+from archaeo_detect_plugin.geo.vector.hits import point
+from archaeo_detect_plugin.geo.vector.shapes import union
 
 from . import landscape
 from .clean_profile import CleanProfile

@@ -15,9 +15,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QSize, Qt
 
-from archaeo_detect_plugin.algorithms.styles import style_by_category
+from archaeo_detect_plugin.algorithms.support.outputs.styles import style_by_category
 from archaeo_detect_plugin.core.card import read_card
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 from benchmarks import landscape
 from benchmarks.clean_profile import CleanProfile
 

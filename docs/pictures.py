@@ -9,7 +9,7 @@ from qgis.core import QgsProject, QgsRasterLayer, QgsRectangle
 from qgis.PyQt.QtCore import QEventLoop, Qt, QTimer
 from qgis.PyQt.QtGui import QImage, QPainter
 
-from archaeo_detect_plugin.algorithms.styles import style_bands
+from archaeo_detect_plugin.algorithms.support.outputs.styles import style_bands
 
 iface: Any = qgis.utils.iface
 _FOLDER, _TEMPORARY = Path(__file__).parent, "TEMPORARY_OUTPUT"

@@ -61,12 +61,12 @@ def photograph() -> None:
     dialogs[0].hide()
     menu = qgis.utils.plugins["archaeo_detect_plugin"].menu
     menu.review.trigger()
-    menu.panel.chooser.start.click()
+    menu.panel.start_page.start.click()
     QTimer.singleShot(5000, lambda: review(menu.panel))
 
 
 def review(panel: Any) -> None:
-    QTest.keyClicks(panel.desk, "a")
+    QTest.keyClicks(panel.candidate_page, "a")
     QTimer.singleShot(2500, lambda: leave(panel))
 
 

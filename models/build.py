@@ -11,15 +11,15 @@ from pathlib import Path
 from osgeo import gdal, osr
 
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.core.files import replacing
 from archaeo_detect_plugin.core.inventory import IGNORE_CLASS, Record
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.system.files import replacing
 from archaeo_detect_plugin.core.training import SIMULATED_CLASSES
-from archaeo_detect_plugin.geo.source import RasterInput, Source
-from archaeo_detect_plugin.workflows.labelled_rasters import LabelledRaster
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
-from archaeo_detect_plugin.workflows.train import train
-from archaeo_detect_plugin.workflows.training_settings import TrainSettings
+from archaeo_detect_plugin.geo.raster.source import RasterInput, Source
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.train.labelled_rasters import LabelledRaster
+from archaeo_detect_plugin.workflows.train.run import train
+from archaeo_detect_plugin.workflows.train.settings import TrainSettings
 
 _RASTERS = (".tif", ".tiff", ".asc", ".img", ".xyz")
 _VECTORS = (".geojson", ".gpkg", ".shp")

@@ -1,1 +1,1 @@
-"""The Processing algorithms: parameters, help and styles."""
+"""The Processing algorithms, one to a file."""

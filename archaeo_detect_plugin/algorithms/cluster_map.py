@@ -18,12 +18,14 @@ from qgis.PyQt.QtCore import QMetaType
 
 from ..core.card import COLOURS
 from ..core.progress import Progress
-from ..workflows.cluster_map import MapSettings, make_cluster_map
-from ..workflows.reports.spectral import write_map_report
-from .base import Algorithm
-from .engine_settings import engine_python
-from .outputs import Outputs
-from .parameters import (
+from ..workflows.spectral.cluster_map import MapSettings, make_cluster_map
+from ..workflows.spectral.reports import write_map_report
+from .support.base import Algorithm
+from .support.engine_settings import engine_python
+from .support.outputs.drafts import Outputs
+from .support.outputs.scene_style import SceneStyle
+from .support.outputs.styles import result_layer, style_by_category
+from .support.parameters import (
     Values,
     bands_parameter,
     device_parameter,
@@ -32,8 +34,6 @@ from .parameters import (
     report_parameter,
     seed_parameter,
 )
-from .scene_style import SceneStyle
-from .styles import result_layer, style_by_category
 
 
 class ClusterMap(Algorithm):

@@ -4,13 +4,13 @@ from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber, QgsProcessingParameterRasterLayer
 
-from ..core.agreement import kappa
+from ..core.pixel_scores import kappa
 from ..core.progress import Progress
-from ..workflows.compare_classes import compare_classes
-from ..workflows.reports.spectral import write_comparison_report
-from .base import Algorithm
-from .outputs import Outputs
-from .parameters import Values, bands_parameter, report_parameter
+from ..workflows.spectral.compare_classes import compare_classes
+from ..workflows.spectral.reports import write_comparison_report
+from .support.base import Algorithm
+from .support.outputs.drafts import Outputs
+from .support.parameters import Values, bands_parameter, report_parameter
 
 _MAPS = ("FIRST", "SECOND")
 

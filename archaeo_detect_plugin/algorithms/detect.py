@@ -14,15 +14,15 @@ from qgis.core import (
 
 from ..core.errors import UserError
 from ..core.progress import Progress
-from ..geo.source import RasterInput
-from ..workflows.detect import DetectSettings, detect
-from .coverage_output import coverage_parameter, write_coverage
-from .engine_settings import engine_python
-from .outputs import Outputs
-from .parameters import Values, device_parameter, explained, number
-from .rasters import as_files, raster_of
-from .search_base import SearchAlgorithm
-from .styles import result_layer, style_class_raster, style_coverage, style_stretched
+from ..geo.raster.source import RasterInput
+from ..workflows.detect.run import DetectSettings, detect
+from .support.engine_settings import engine_python
+from .support.inputs.rasters import as_files, raster_of
+from .support.outputs.drafts import Outputs
+from .support.outputs.styles import result_layer, style_class_raster, style_coverage, style_stretched
+from .support.parameters import Values, device_parameter, explained, number
+from .support.search.base import SearchAlgorithm
+from .support.search.coverage import coverage_parameter, write_coverage
 
 
 class Detect(SearchAlgorithm):

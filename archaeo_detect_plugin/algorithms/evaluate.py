@@ -18,14 +18,16 @@ from ..core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, ONLY_CLASS, Record,
 from ..core.progress import Progress
 from ..core.search_record import SearchRecord
 from ..workflows.evaluate.comparison import KNOWN, MISSED, NEW, Comparison
+from ..workflows.evaluate.report import summary, write_evaluation_report
 from ..workflows.evaluate.scoring import evaluate
 from ..workflows.evaluate.threshold import why_no_threshold
-from ..workflows.reports.evaluation import summary, write_evaluation_report
-from .base import Algorithm, versions
-from .containers import later_results
-from .features import Features, read_features, read_surveyed
-from .outputs import Outputs
-from .parameters import (
+from .support.base import Algorithm, versions
+from .support.inputs.containers import later_results
+from .support.inputs.features import Features, read_features, read_surveyed
+from .support.outputs.drafts import Outputs
+from .support.outputs.scored_layer import ScoredLayer
+from .support.outputs.styles import result_layer, style_by_category
+from .support.parameters import (
     Values,
     crs_text,
     explained,
@@ -35,10 +37,8 @@ from .parameters import (
     report_parameter,
     surveyed_parameter,
 )
-from .run_detections import RunDetections, from_record, is_from_detect, without_record
-from .scored_layer import ScoredLayer
-from .search_record import record_of
-from .styles import result_layer, style_by_category
+from .support.search.record import record_of
+from .support.search.run_detections import RunDetections, from_record, is_from_detect, without_record
 
 _STATUS_COLOURS = {KNOWN: "#3cb44b", NEW: "#1f78ff", MISSED: "#e6194b"}
 _NUMBERS = {

@@ -18,18 +18,20 @@ from ..core.errors import UserError
 from ..core.inventory import tidy_class
 from ..core.progress import Progress
 from ..core.verdicts import NOTE_FIELD
-from ..geo.hits import point
-from ..geo.source import RasterInput
-from ..geo.tiles.layout import is_on_earth
-from ..workflows.field_list import Candidate, Stop, best, field_list
-from ..workflows.reports.catalogue import write_catalogue
-from ..workflows.survey.region import Region
-from .base import Algorithm
-from .destinations import ANY_FORMAT
-from .engine_settings import engine_python
-from .features import Features, read_features
-from .outputs import Outputs
-from .parameters import (
+from ..geo.mosaic.layout import is_on_earth
+from ..geo.raster.source import RasterInput
+from ..geo.vector.hits import point
+from ..workflows.field.catalogue import write_catalogue
+from ..workflows.field.stops import Detection, Stop, best, field_list
+from ..workflows.shared.tile_folder import TileFolder
+from .support.base import Algorithm
+from .support.engine_settings import engine_python
+from .support.inputs.features import Features, read_features
+from .support.outputs.destinations import ANY_FORMAT
+from .support.outputs.drafts import Outputs
+from .support.outputs.result_files import fields_of, new_feature, printable
+from .support.outputs.styles import result_layer, style_named_points
+from .support.parameters import (
     Values,
     crs_text,
     explained,
@@ -40,8 +42,6 @@ from .parameters import (
     pattern_parameter,
     report_parameter,
 )
-from .result_files import fields_of, new_feature, printable
-from .styles import result_layer, style_named_points
 
 _FIELDS = {
     "rank": int,
@@ -116,9 +116,11 @@ class FieldList(Algorithm):
                 "layer."
             )
 
-    def _read_ground(self, values: Values) -> RasterInput | Region | None:
+    def _read_ground(self, values: Values) -> RasterInput | TileFolder | None:
         if tiles := values.path("FOLDER"):
-            return Region(tiles, values.text("PATTERN").strip(), height_factor=values.number("HEIGHT_FACTOR"))
+            return TileFolder(
+                tiles, values.text("PATTERN").strip(), height_factor=values.number("HEIGHT_FACTOR")
+            )
         return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
@@ -139,7 +141,7 @@ class FieldList(Algorithm):
         style_named_points(result_layer(context, results["OUTPUT"]))
 
 
-def _candidates(found: Features) -> Iterator[Candidate]:
+def _candidates(found: Features) -> Iterator[Detection]:
     none = [None] * len(found.features)
     names, notes, ids = found.texts("class"), found.texts(NOTE_FIELD), found.ids()
     numbers = (
@@ -149,7 +151,7 @@ def _candidates(found: Features) -> Iterator[Candidate]:
     for feature, name, note, site_id, verdict, confidence, *sizes in zip(
         found.features, names, notes, ids, verdicts, *numbers, strict=True
     ):
-        yield Candidate(
+        yield Detection(
             bytes(feature.geometry().asWkb()),
             tidy_class(printable(name)),
             confidence,

@@ -6,10 +6,10 @@ from qgis.core import QgsProcessingContext, QgsProcessingOutputFile
 
 from ..core.progress import Progress
 from ..runtime.install import InstallSettings, install_engine
-from .base import Algorithm
-from .engine_settings import chosen_python, engine_home, proxy_variables
-from .outputs import Outputs
-from .parameters import Values, choice, explained, folder
+from .support.base import Algorithm
+from .support.engine_settings import chosen_python, engine_home, proxy_variables
+from .support.outputs.drafts import Outputs
+from .support.parameters import Values, choice, explained, folder
 
 
 class InstallEngine(Algorithm):

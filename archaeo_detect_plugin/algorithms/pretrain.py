@@ -5,13 +5,13 @@ from typing import Any
 from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber
 
 from ..core.progress import Progress
-from ..workflows.pretrain import pretrain
-from ..workflows.reports.pretraining import write_pretraining_report
-from .outputs import Outputs
-from .parameters import Values
-from .rasters import as_files
-from .train_parameters import pretrain_parameters
-from .training_base import TrainingAlgorithm
+from ..workflows.train.pretrain import pretrain
+from ..workflows.train.reports.pretraining import write_pretraining_report
+from .support.inputs.rasters import as_files
+from .support.outputs.drafts import Outputs
+from .support.parameters import Values
+from .support.training.base import TrainingAlgorithm
+from .support.training.parameters import pretrain_parameters
 
 
 class Pretrain(TrainingAlgorithm):

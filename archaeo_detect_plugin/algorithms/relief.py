@@ -10,11 +10,13 @@ from qgis.core import (
 
 from ..core.progress import Progress
 from ..core.visualisations import VISUALISATIONS
-from ..workflows.relief import ReliefSettings, write_relief
-from .base import Algorithm
-from .engine_settings import engine_python
-from .outputs import Outputs
-from .parameters import (
+from ..workflows.relief.run import ReliefSettings, write_relief
+from .support.base import Algorithm
+from .support.engine_settings import engine_python
+from .support.inputs.rasters import as_files, raster_of
+from .support.outputs.drafts import Outputs
+from .support.outputs.styles import result_layer, style_stretched
+from .support.parameters import (
     Values,
     area_parameter,
     choice,
@@ -23,8 +25,6 @@ from .parameters import (
     height_factor_parameter,
     number,
 )
-from .rasters import as_files, raster_of
-from .styles import result_layer, style_stretched
 
 
 class Relief(Algorithm):

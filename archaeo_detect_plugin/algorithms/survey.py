@@ -20,14 +20,14 @@ from qgis.PyQt.QtCore import QStandardPaths
 from ..core.errors import UserError
 from ..core.inventory import listed
 from ..core.progress import Progress
-from ..workflows.survey.region import Region
+from ..workflows.shared.tile_folder import TileFolder
 from ..workflows.survey.run import Surveyed, SurveySettings, survey
-from .coverage_output import coverage_parameter, write_coverage
-from .engine_settings import engine_python
-from .outputs import Outputs
-from .parameters import Values, crs_text, device_parameter, explained, folder, pattern_parameter
-from .search_base import SearchAlgorithm
-from .styles import result_layer, style_coverage
+from .support.engine_settings import engine_python
+from .support.outputs.drafts import Outputs
+from .support.outputs.styles import result_layer, style_coverage
+from .support.parameters import Values, crs_text, device_parameter, explained, folder, pattern_parameter
+from .support.search.base import SearchAlgorithm
+from .support.search.coverage import coverage_parameter, write_coverage
 
 
 class Survey(SearchAlgorithm):
@@ -97,7 +97,7 @@ class Survey(SearchAlgorithm):
 
     def read(self, values: Values, outputs: Outputs) -> None:
         area, area_crs = values.area_with_crs("AREA")
-        self.ground = region = Region(
+        self.ground = region = TileFolder(
             values.path("FOLDER") or Path(),
             values.text("PATTERN").strip(),
             crs_text(self.parameterAsCrs(values.parameters, "CRS", values.context))

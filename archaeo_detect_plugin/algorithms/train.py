@@ -7,17 +7,17 @@ from qgis.core import QgsProcessingContext, QgsProcessingOutputNumber, QgsProces
 from ..core.errors import UserError
 from ..core.inventory import Record
 from ..core.progress import Progress
-from ..workflows.labelled_rasters import LabelledRaster
-from ..workflows.reports.review import write_review_report
-from ..workflows.reports.training import write_training_report
-from ..workflows.train import train
-from .features import Features, read_features, read_surveyed
-from .outputs import FileInUse, Outputs
-from .parameters import Values
-from .rasters import as_files
-from .review_labels import read_review
-from .train_parameters import train_parameters
-from .training_base import TrainingAlgorithm
+from ..workflows.train.labelled_rasters import LabelledRaster
+from ..workflows.train.reports.review import write_review_report
+from ..workflows.train.reports.training import write_training_report
+from ..workflows.train.run import train
+from .support.inputs.features import Features, read_features, read_surveyed
+from .support.inputs.rasters import as_files
+from .support.outputs.drafts import FileInUse, Outputs
+from .support.parameters import Values
+from .support.training.base import TrainingAlgorithm
+from .support.training.parameters import train_parameters
+from .support.training.review_labels import read_review
 
 _Labels = tuple[list[Record], list[Record] | None]  # and the surveyed area
 

@@ -11,17 +11,17 @@ from qgis.core import (
     QgsProcessingParameterRasterLayer,
 )
 
-from ..core.agreement import accuracy, kappa
 from ..core.card import MAX_HIDDEN_UNITS, SPECTRAL_METHODS
 from ..core.errors import UserError
+from ..core.pixel_scores import accuracy, kappa
 from ..core.progress import Progress
-from ..workflows.reports.spectral import write_classifier_report
-from ..workflows.train_spectral import SpectralSettings, train_spectral
-from .base import Algorithm, versions
-from .engine_settings import engine_python
-from .features import read_features
-from .outputs import Outputs
-from .parameters import (
+from ..workflows.spectral.reports import write_classifier_report
+from ..workflows.spectral.train import SpectralSettings, train_spectral
+from .support.base import Algorithm, versions
+from .support.engine_settings import engine_python
+from .support.inputs.features import read_features
+from .support.outputs.drafts import Outputs
+from .support.parameters import (
     MODEL_FILTER,
     Values,
     bands_parameter,

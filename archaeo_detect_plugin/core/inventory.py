@@ -8,6 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from .errors import UserError
+from .progress import Progress
+
 BACKGROUND_CLASS = "background"
 IGNORE_CLASS = "ignore"
 ONLY_CLASS = "site"
@@ -80,3 +83,16 @@ def place_id(*place: int) -> str:
 def listed(labels: Sequence[str]) -> str:
     """The first few, for a message."""
     return ", ".join(labels[:5]) + (f" and {len(labels) - 5} more" if len(labels) > 5 else "")
+
+
+def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -> list[Record]:
+    """A feature without a class marks something, so it is no background; but it cannot teach a class."""
+    unnamed = [record.label for record in records if not record.class_name]
+    if unnamed and len(unnamed) == len(records):
+        raise UserError(
+            f"No label has a class ({listed(unnamed)}). Fill in the class field, choose another, or leave "
+            "it out."
+        )
+    if unnamed and progress:
+        progress.warn(f"These labels have no class, and their ground is ignored: {listed(unnamed)}.")
+    return [record if record.class_name else record._replace(class_name=IGNORE_CLASS) for record in records]

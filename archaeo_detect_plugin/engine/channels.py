@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.card import InputRecipe, ModelCard
-from .relief import has_gaps, high_pass, local_relief, slope
+from .relief.filters import has_gaps, high_pass, local_relief, slope
 
 _TERRAIN_CHANNELS = 3
 _FINE_CONTEXT = 16

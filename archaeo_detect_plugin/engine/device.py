@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.devices import GPU_FAILED
 from ..core.errors import UserError
+from ..core.system.devices import GPU_FAILED
 
 NetworkOrBatch = TypeVar("NetworkOrBatch", nn.Module, Tensor)
 

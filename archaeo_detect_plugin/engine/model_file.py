@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..core.card import CARD_KEY, ModelCard, read_card, read_metadata
 from ..core.errors import UserError
-from ..core.files import replacing
+from ..core.system.files import replacing
 from .channels import channel_count
 from .networks import build_network
 from .networks.spectral import Likelihood, Perceptron, RankedPerceptron

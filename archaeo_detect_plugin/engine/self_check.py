@@ -10,7 +10,7 @@ from .device import choose_device, describe_device, laid_out
 from .networks import build_network
 
 # Jobs load these only when they need them, which would be late to learn that one is broken.
-_MODULES = (".detection", "segmentation_models_pytorch")
+_MODULES = (".inference.detection", "segmentation_models_pytorch")
 # NVIDIA's cards round the products of a convolution to three digits.
 _MOST_ERROR = 0.05
 

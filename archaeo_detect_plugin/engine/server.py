@@ -14,8 +14,8 @@ from typing import IO, Any
 import torch
 
 from ..core.errors import UserError
-from ..core.memory import OUT_OF_MEMORY, is_out_of_memory, require_headroom
 from ..core.messages import Message, read_message, write_message
+from ..core.system.memory import OUT_OF_MEMORY, is_out_of_memory, require_headroom
 from .device import repeatable
 
 # A handler may leave the end of its work for later, so that the next request can start meanwhile.
@@ -32,13 +32,13 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     outbox: queue.SimpleQueue[Reply] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     threading.Thread(target=_answer, args=(outbox, replies), daemon=True).start()
-    detector = cache(lambda: _module("detection").Detector())
+    detector = cache(lambda: _module("inference.detection").Detector())
     handlers: dict[str, Callable[[Message], Reply]] = {
         "load": lambda request: detector().load(request),
         "detect": lambda request: detector().detect(request),
         "train": lambda request: _module("training.job").train(request, outbox.put),
-        "visualise": lambda request: _module("visualisations.drawing").visualise(request),
-        "portray": lambda request: _module("visualisations.portrait").portray(request),
+        "visualise": lambda request: _module("relief.visualisations").visualise(request),
+        "thumbnail": lambda request: _module("relief.thumbnail").draw_thumbnail(request),
         "map": lambda request: _module("spectral.clustering").make_map(request),
         "assign": lambda request: _module("spectral.clustering").assign(request),
         "fit": lambda request: _module("spectral.fitting").fit(request, outbox.put),

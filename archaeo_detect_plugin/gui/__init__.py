@@ -1,1 +1,1 @@
-"""The review panel."""
+"""The plugin's menu and panels."""

@@ -7,8 +7,8 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction, QDockWidget
 
-from ..algorithms.base import ICON
-from .panel import ReviewPanel
+from ..algorithms.support.base import ICON
+from .review.panel import ReviewPanel
 
 _TITLE = "Archaeo Detect"
 _PANEL_WIDTH = 440

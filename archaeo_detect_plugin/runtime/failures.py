@@ -6,7 +6,7 @@ Each table pairs what a library prints with the remedy. The first match wins.
 import re
 from collections.abc import Sequence
 
-from ..core.memory import LIMIT_NOTICE, OUT_OF_MEMORY, tells_of_no_memory
+from ..core.system.memory import LIMIT_NOTICE, OUT_OF_MEMORY, tells_of_no_memory
 
 _Remedies = Sequence[tuple[Sequence[str], str]]
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.errors import UserError
-from ..core.files import replacing
 from ..core.progress import Progress
+from ..core.system.files import replacing
 from .base_python import (
     Downloads,
     create_environment,

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..core.devices import GPU_FAILED
 from ..core.errors import UserError
 from ..core.messages import Message
 from ..core.progress import Progress
+from ..core.system.devices import GPU_FAILED
 from .client import Engine
 from .pythons import python_in
 

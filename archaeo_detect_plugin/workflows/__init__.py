@@ -1,1 +1,1 @@
-"""One module a job: settings in, result out. No Qt and no torch."""
+"""One folder for each thing that a user does: settings in, result out. No Qt and no torch."""

@@ -13,14 +13,14 @@ from scipy import ndimage
 
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.split import split_by_blocks
-from archaeo_detect_plugin.core.tiles import IGNORE, Tile, TileStore, tiles_touching
 from archaeo_detect_plugin.core.training import OBJECTIVES, SIMULATED_CLASSES, TrainingPlan
+from archaeo_detect_plugin.core.training_tiles import IGNORE, Tile, TileStore, tiles_touching
+from archaeo_detect_plugin.core.validation_split import split_by_blocks
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.simulation.sites import SITES
 from archaeo_detect_plugin.engine.training.dataset import Dataset
-from archaeo_detect_plugin.engine.training.paper_patches import FixedPatches, object_places
-from archaeo_detect_plugin.engine.training.patches import as_batch
+from archaeo_detect_plugin.engine.training.patches.papers import FixedPatches, object_places
+from archaeo_detect_plugin.engine.training.patches.source import as_batch
 from archaeo_detect_plugin.engine.training.recipes import trainer_for
 
 Amounts = dict[Tile, np.ndarray]

@@ -8,14 +8,14 @@ import torch
 from torch.nn import functional
 
 from archaeo_detect_plugin.core.grid import Window
+from archaeo_detect_plugin.engine.inference.predictor import Predictor
 from archaeo_detect_plugin.engine.model_file import load_model
 from archaeo_detect_plugin.engine.networks.folding import folded
-from archaeo_detect_plugin.engine.predictor import Predictor
 from archaeo_detect_plugin.engine.simulation.ground import Ground, Spot
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.simulation.sites import SITES
-from archaeo_detect_plugin.engine.training.samples import Sample
-from archaeo_detect_plugin.engine.training.validation import Scores
+from archaeo_detect_plugin.engine.training.validation.samples import Sample
+from archaeo_detect_plugin.engine.training.validation.scoring import Scores
 from benchmarks.in_engine.throughput import BUNDLED
 
 _CELL = 0.5

@@ -13,7 +13,7 @@ from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.patches import Lattice
-from archaeo_detect_plugin.engine.detection import Detector
+from archaeo_detect_plugin.engine.inference.detection import Detector
 
 _TILES, _MARGIN = 13, 400
 tile, card = np.load(sys.argv[1]).astype(np.float32), read_card(Path(sys.argv[2]))

@@ -11,7 +11,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from archaeo_detect_plugin.algorithms.containers import several_rasters
+from archaeo_detect_plugin.algorithms.support.inputs.containers import several_rasters
 from tests.support import box, point, read_layer, write_layer
 
 ROWS = [(box(east, 0, 4, 4), {"class": "barrow", "confidence": 0.9}) for east in (0, 50)]

@@ -5,7 +5,7 @@ import pytest
 from qgis.core import QgsProcessingException
 
 from archaeo_detect_plugin.core.card import read_card
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 from benchmarks import landscape
 from tests.support import place, point, read_layer, write_layer
 

@@ -11,11 +11,11 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
-from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS, POINT_FORMATS
-from archaeo_detect_plugin.algorithms.search_record import record_of
+from archaeo_detect_plugin.algorithms.support.outputs.destinations import LAYER_FORMATS, POINT_FORMATS
+from archaeo_detect_plugin.algorithms.support.search.record import record_of
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.gui.keeping import move_to, saving_task
+from archaeo_detect_plugin.gui.review.layer_storage import move_to, saving_task
 from benchmarks.landscape import write_raster
 from tests import support
 from tests.support import edit_layer, read_layer, write_layer

@@ -6,8 +6,8 @@ import pytest
 from osgeo import gdal, ogr
 from qgis.core import QgsVectorLayer
 
-from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS
-from archaeo_detect_plugin.algorithms.search_record import record_of
+from archaeo_detect_plugin.algorithms.support.outputs.destinations import LAYER_FORMATS
+from archaeo_detect_plugin.algorithms.support.search.record import record_of
 from benchmarks.landscape import NORTH, WEST, write_raster
 from tests import support
 from tests.support import edit_layer, place, read_layer

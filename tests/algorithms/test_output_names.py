@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from qgis.core import QgsProcessingException, QgsProcessingParameterRasterDestination, QgsVectorLayer
 
-from archaeo_detect_plugin.algorithms.destinations import LAYER_FORMATS, POINT_FORMATS
+from archaeo_detect_plugin.algorithms.support.outputs.destinations import LAYER_FORMATS, POINT_FORMATS
 from tests import support
 from tests.support import edit_layer, read_layer, write_layer
 

@@ -9,7 +9,7 @@ import zipfile
 import psutil
 import pytest
 
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 from benchmarks import landscape
 from benchmarks.clean_profile import CleanProfile, built_zip, flags
 from tests.support import dark_picture, read_layer, wait_until

@@ -21,10 +21,10 @@ from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QInputDialog
 
-from archaeo_detect_plugin.algorithms.origin import Origin
-from archaeo_detect_plugin.algorithms.search_record import record_of
-from archaeo_detect_plugin.gui.panel import ReviewPanel
-from archaeo_detect_plugin.workflows.portraits import Portrait
+from archaeo_detect_plugin.algorithms.support.search.origin import Origin
+from archaeo_detect_plugin.algorithms.support.search.record import record_of
+from archaeo_detect_plugin.gui.review.panel import ReviewPanel
+from archaeo_detect_plugin.workflows.shared.thumbnails import Thumbnail
 from benchmarks import landscape
 from tests import support
 from tests.algorithms.test_survey import write_tiles
@@ -55,7 +55,7 @@ def panel(qgis_iface, project, canvas):
 def start(panel):
     panel.show()
     panel.activateWindow()
-    QTest.mouseClick(panel.chooser.start, Qt.MouseButton.LeftButton)
+    QTest.mouseClick(panel.start_page.start, Qt.MouseButton.LeftButton)
     wait_until(lambda: panel.review or panel.message.text())
 
 
@@ -64,7 +64,7 @@ def layer(project, panel, detections, dtm):
     project.addMapLayer(QgsRasterLayer(str(dtm), "terrain"))
     layer = project.addMapLayer(QgsVectorLayer(str(detections), "sites"))
     start(panel)
-    wait_until(panel.desk.hasFocus)
+    wait_until(panel.candidate_page.hasFocus)
     return layer
 
 
@@ -80,17 +80,17 @@ def stored(path, columns="verdict"):
     return ast.literal_eval(subprocess.check_output(command, text=True))
 
 
-def portrait_of(panel):
-    wait_until(lambda: panel.desk.view.shown != "Drawing…")
-    return panel.desk.view.shown
+def thumbnail_of(panel):
+    wait_until(lambda: panel.candidate_page.view.shown != "Drawing…")
+    return panel.candidate_page.view.shown
 
 
 def test_a_review_by_keyboard(panel, layer, detections, canvas, monkeypatch):
     rows = read_layer(detections)
-    portrait = portrait_of(panel)
-    assert list(portrait.pictures) == ["Hillshade", "Local relief", "Sky-view factor", "Slope"]
-    assert portrait.height_m == pytest.approx(rows[0]["relief_m"], abs=0.02)
-    assert f"{rows[0]['diameter_m']:.1f} m across" in panel.desk.facts.text()
+    thumbnail = thumbnail_of(panel)
+    assert list(thumbnail.pictures) == ["Hillshade", "Local relief", "Sky-view factor", "Slope"]
+    assert thumbnail.height_m == pytest.approx(rows[0]["relief_m"], abs=0.02)
+    assert f"{rows[0]['diameter_m']:.1f} m across" in panel.candidate_page.facts.text()
     assert not panel.grab().isNull()
 
     monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("<b>kurhan</b> ", True))
@@ -104,7 +104,7 @@ def test_a_review_by_keyboard(panel, layer, detections, canvas, monkeypatch):
         ("accepted", "<b>kurhan</b>", None),
     ]
     assert stored(detections, "verdict, class, note")[:6] == expected
-    assert (panel.desk.progress.text(), panel.desk.tally.text()) == (
+    assert (panel.candidate_page.progress.text(), panel.candidate_page.tally.text()) == (
         "5 of 10 reviewed",
         "3 accepted, 1 rejected, 1 unsure",
     )
@@ -113,22 +113,23 @@ def test_a_review_by_keyboard(panel, layer, detections, canvas, monkeypatch):
 
     press("zz")
     assert stored(detections, "verdict, class")[4:6] == [(None, row["class"]) for row in rows[4:6]]
-    assert panel.desk.title.text().startswith("5 / 10")
+    assert panel.candidate_page.title.text().startswith("5 / 10")
     press("rrrrrr")
-    assert panel.desk.title.text().startswith("4 / 10")  # the one that was skipped
+    assert panel.candidate_page.title.text().startswith("4 / 10")  # the one that was skipped
     QTest.keyClick(canvas, "a")
-    assert "All are reviewed" in panel.desk.tally.text()
+    assert "All are reviewed" in panel.candidate_page.tally.text()
 
 
 def test_it_starts_where_it_was_left_and_a_held_key_counts_once(panel, layer, detections):
     press("ar")
     QApplication.sendEvent(
-        panel.desk, QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_R, Qt.KeyboardModifier.NoModifier, "r", True)
+        panel.candidate_page,
+        QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_R, Qt.KeyboardModifier.NoModifier, "r", True),
     )
     press("n", "typed, and not confirmed")
     panel.close()
     start(panel)
-    assert panel.desk.title.text().startswith("3 / 10")
+    assert panel.candidate_page.title.text().startswith("3 / 10")
     assert stored(detections, "verdict, note")[:4] == [
         ("accepted", None),
         ("rejected", None),
@@ -148,7 +149,7 @@ def test_a_missed_site_is_added_with_a_click_or_a_drag(panel, layer, detections,
     assert added["shape"].Centroid().GetPoint_2D() == pytest.approx((where.x(), where.y()), abs=0.01)
     assert added["shape"].GetArea() == pytest.approx(added["area_m2"], rel=0.01)
     assert canvas.mapTool() is None
-    QTest.keyClicks(panel.desk, "zm")
+    QTest.keyClicks(panel.candidate_page, "zm")
     assert len(read_layer(detections)) == 10
     metres = 60 * canvas.mapUnitsPerPixel() * 0.5  # Web Mercator doubles lengths at 60° north
     QTest.mousePress(canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(100, 80))
@@ -167,7 +168,7 @@ def test_a_scratch_layer_is_saved_first(project, panel, detections, tmp_path, mo
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, name=name, **__: (name, ""))
         start(panel)
         assert refusal in panel.message.text()
-    QTest.keyClicks(panel.desk, "r")
+    QTest.keyClicks(panel.candidate_page, "r")
     assert layer.providerType() == "ogr"
     assert stored(tmp_path / "kept" / "sites.gpkg")[:2] == [("rejected",), (None,)]
 
@@ -209,17 +210,17 @@ def test_after_a_survey_it_draws_from_the_tiles_and_fills_in_the_dialogs(project
     layer = project.addMapLayer(QgsVectorLayer(str(tmp_path / "sites.gpkg"), "sites"))
     Origin.of(found).store(layer)
     start(panel)
-    assert isinstance(portrait_of(panel), Portrait)
-    panel.desk.buttons["train"].click()
+    assert isinstance(thumbnail_of(panel), Thumbnail)
+    panel.candidate_page.buttons["train"].click()
     assert "Accept or reject some" in panel.message.text()
-    QTest.keyClicks(panel.desk, "ar")
-    panel.desk.buttons["train"].click()
+    QTest.keyClicks(panel.candidate_page, "ar")
+    panel.candidate_page.buttons["train"].click()
     given = panel.dialog.createProcessingParameters()
     assert (given["LABELS"], given["CLASS_FIELD"], given["MAX_MINUTES"]) == (layer.id(), "class", 5)
     assert given["OUTPUT"] == str(tmp_path / "sites_model_1.safetensors")
     assert {str(tile) for tile in tiles} > set(given["INPUT"]) > set()
     panel.dialog.close()
-    panel.desk.buttons["list"].click()
+    panel.candidate_page.buttons["list"].click()
     given = panel.dialog.createProcessingParameters()
     assert (given["INPUT"], given["FOLDER"]) == (layer.id(), str(tmp_path / "tiles"))
     panel.dialog.close()

@@ -8,9 +8,9 @@ from osgeo import gdal, ogr
 from qgis.core import QgsProviderRegistry, QgsVectorFileWriter, QgsVectorLayer
 
 from archaeo_detect_plugin.algorithms.evaluate import Evaluate
-from archaeo_detect_plugin.algorithms.origin import Origin
-from archaeo_detect_plugin.algorithms.search_record import record_of
-from archaeo_detect_plugin.geo.source import RasterInput
+from archaeo_detect_plugin.algorithms.support.search.origin import Origin
+from archaeo_detect_plugin.algorithms.support.search.record import record_of
+from archaeo_detect_plugin.geo.raster.source import RasterInput
 from benchmarks import landscape
 from tests import support
 from tests.support import edit_layer, read_layer

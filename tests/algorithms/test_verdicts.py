@@ -172,7 +172,7 @@ def test_verdicts_in_a_spreadsheet_are_backed_up(run, detections, detections_fil
     assert not (tmp_path / "trip.reviewed-2.gpkg").exists()
 
 
-def test_verdicts_from_the_field_join_those_from_the_desk(run, log, dtm, detections, tmp_path):
+def test_verdicts_from_the_field_join_those_from_the_page(run, log, dtm, detections, tmp_path):
     ids = [row["id"] for row in read_layer(edit_layer(detections, SAID))]
     run("fieldlist", INPUT=detections, COUNT=3, OUTPUT=tmp_path / "trip.gpkg")
     edit_layer(tmp_path / "trip.gpkg", {0: {"verdict": "no", "note": "dung"}, 2: {"verdict": "yes"}})

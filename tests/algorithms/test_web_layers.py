@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from qgis.core import QgsProcessingException, QgsRasterLayer
 
-from archaeo_detect_plugin.geo.pictures import png
+from archaeo_detect_plugin.geo.raster.pictures import png
 from tests.support import read_layer
 
 WORLD = 20037508.342789244

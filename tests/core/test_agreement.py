@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from archaeo_detect_plugin.core.agreement import ClassMoments, accuracy, kappa
+from archaeo_detect_plugin.core.pixel_scores import ClassMoments, accuracy, kappa
 
 
 def test_accuracy_and_kappa():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from archaeo_detect_plugin.core.card import InputRecipe, ModelCard, SiteClass, read_card
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 from tests.support import write_safetensors
 
 CARD = ModelCard(

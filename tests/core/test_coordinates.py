@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.core.tables import read_table
+from archaeo_detect_plugin.core.tables.columns import read_table
 
 FORMS = [
     "{d}°{m}′{s:.2f}″{h}",

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from archaeo_detect_plugin.core import files
+from archaeo_detect_plugin.core.system import files
 
 
 def hold(monkeypatch, platform, times):

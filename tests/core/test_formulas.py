@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archaeo_detect_plugin.core.formulas import guarded, unguarded
+from archaeo_detect_plugin.core.tables.formulas import guarded, unguarded
 
 TEXTS = st.lists(st.sampled_from(["'", " ", "=", "-", "+", "@", "\t", "of:=", "a"]), max_size=5).map("".join)
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archaeo_detect_plugin.core.matching import match
-from archaeo_detect_plugin.core.scores import Tally, by_threshold, wilson
+from archaeo_detect_plugin.core.object_scores import Tally, by_threshold, wilson
 
 
 def most_hits(candidates, taken=frozenset()):

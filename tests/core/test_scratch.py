@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from archaeo_detect_plugin.core import scratch
-from archaeo_detect_plugin.core.scratch import clear_partial_files, draft_folder, scratch_folder
+from archaeo_detect_plugin.core.system import scratch
+from archaeo_detect_plugin.core.system.scratch import clear_partial_files, draft_folder, scratch_folder
 
 DAY = 24 * 3600
 RUN = """

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.split import split_by_blocks
-from archaeo_detect_plugin.core.tiles import IGNORE, TileStore, tiles_touching
+from archaeo_detect_plugin.core.training_tiles import IGNORE, TileStore, tiles_touching
+from archaeo_detect_plugin.core.validation_split import split_by_blocks
 
 
 @given(st.integers(0, 10**6), st.integers(6, 20))

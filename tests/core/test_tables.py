@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.inventory import class_key, spellings, tidy_class
-from archaeo_detect_plugin.core.tables import read_table
+from archaeo_detect_plugin.core.tables.columns import read_table
 
 
 def places(rows):

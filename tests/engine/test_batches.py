@@ -6,10 +6,10 @@ import torch
 
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.patches import Lattice
-from archaeo_detect_plugin.engine.batches import Batches
 from archaeo_detect_plugin.engine.device import choose_device
+from archaeo_detect_plugin.engine.inference.batches import Batches
+from archaeo_detect_plugin.engine.inference.predictor import Predictor
 from archaeo_detect_plugin.engine.model_file import load_model
-from archaeo_detect_plugin.engine.predictor import Predictor
 from benchmarks.in_engine.throughput import BUNDLED, generated_terrain
 
 CPU = torch.device("cpu")

@@ -13,12 +13,12 @@ from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.core.visualisations import VISUALISATIONS, Look
 from archaeo_detect_plugin.engine import server
-from archaeo_detect_plugin.engine.batches import Batches
 from archaeo_detect_plugin.engine.channels import input_channels
 from archaeo_detect_plugin.engine.device import laid_out, repeatable
+from archaeo_detect_plugin.engine.inference.batches import Batches
 from archaeo_detect_plugin.engine.model_file import new_network
+from archaeo_detect_plugin.engine.relief.visualisations import draw
 from archaeo_detect_plugin.engine.spectral import classifying
-from archaeo_detect_plugin.engine.visualisations.drawing import draw
 
 CPU, MPS = torch.device("cpu"), torch.device("mps")
 MPS_FULL = "MPS backend out of memory (MPS allocated: 8.9 GB, other allocations: 1 MB, max allowed: 9 GB)."
@@ -156,6 +156,6 @@ def test_an_obscure_failure_with_no_memory_left_is_put_down_to_that(monkeypatch)
     obscure = RuntimeError("could not create a primitive")
     with pytest.raises(RuntimeError, match="primitive"):
         server._refusing(fail, obscure)
-    monkeypatch.setattr("archaeo_detect_plugin.core.memory._HEADROOM_BYTES", 2**60)
+    monkeypatch.setattr("archaeo_detect_plugin.core.system.memory._HEADROOM_BYTES", 2**60)
     with pytest.raises(MemoryError):
         server._refusing(fail, obscure)

@@ -8,10 +8,10 @@ from archaeo_detect_plugin.core.card import SiteClass
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.engine.channels import input_channels
+from archaeo_detect_plugin.engine.inference.objects import find_objects
+from archaeo_detect_plugin.engine.inference.predictor import Predictor
+from archaeo_detect_plugin.engine.inference.prominence import prominence
 from archaeo_detect_plugin.engine.model_file import new_network
-from archaeo_detect_plugin.engine.objects import find_objects
-from archaeo_detect_plugin.engine.predictor import Predictor
-from archaeo_detect_plugin.engine.prominence import prominence
 
 ROWS, COLUMNS = np.mgrid[:128, :128] + 0.5
 

@@ -9,18 +9,18 @@ from archaeo_detect_plugin.core.card import InputRecipe, SiteClass, read_card
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.messages import Message
-from archaeo_detect_plugin.core.tiles import IGNORE, TileStore, tiles_touching
 from archaeo_detect_plugin.core.training import TrainingPlan
+from archaeo_detect_plugin.core.training_tiles import IGNORE, TileStore, tiles_touching
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import encoder_of, head_of
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.training import job
 from archaeo_detect_plugin.engine.training import schedule as schedules
 from archaeo_detect_plugin.engine.training.dataset import Dataset
-from archaeo_detect_plugin.engine.training.labelled import BalancedPatches, UnlabelledPatches
-from archaeo_detect_plugin.engine.training.paper_patches import FixedPatches, object_places, random_places
+from archaeo_detect_plugin.engine.training.first_weights import starting_network
+from archaeo_detect_plugin.engine.training.patches.labelled import BalancedPatches, UnlabelledPatches
+from archaeo_detect_plugin.engine.training.patches.papers import FixedPatches, object_places, random_places
 from archaeo_detect_plugin.engine.training.recipes import trainer_for
-from archaeo_detect_plugin.engine.training.start import starting_network
 from benchmarks.in_engine.throughput import BUNDLED
 
 CPU = torch.device("cpu")
@@ -92,12 +92,12 @@ def test_the_karamitrou_recipe_is_the_papers(tmp_path, picture_card, patches, ba
     dataset = Dataset.from_request(request_for(tmp_path, picture_card), 1)
     trainer = trainer_for(dataset, picture_card, TrainingPlan("", "karamitrou", paper_patches=patches), CPU)
     steps = patches // batch
-    assert (trainer.lesson.batch_size, trainer.schedule.epochs, trainer.schedule.steps_per_epoch) == (
+    assert (trainer.objective.batch_size, trainer.schedule.epochs, trainer.schedule.steps_per_epoch) == (
         batch,
         30,
         steps,
     )
-    first, second = ([trainer.lesson.patches.draw().place for _ in range(patches)] for _ in range(2))
+    first, second = ([trainer.objective.patches.draw().place for _ in range(patches)] for _ in range(2))
     assert first != second
     assert sorted(first, key=str) == sorted(second, key=str)
     group = trainer.optimiser.parts[0].param_groups[0]
@@ -179,7 +179,7 @@ def test_masked_pretraining_cannot_be_solved_by_copying(tmp_path, picture_card):
     card = replace(picture_card, classes=())
     dataset = Dataset.from_request(request_for(tmp_path, card), 1)
     copying, masked = (
-        trainer_for(dataset, card, TrainingPlan("", objective=name), CPU).lesson.loss(lambda given: given)
+        trainer_for(dataset, card, TrainingPlan("", objective=name), CPU).objective.loss(lambda given: given)
         for name in ("autoencoder", "masked")
     )
     assert (copying, masked > 0.01) == (0, True)
@@ -246,7 +246,7 @@ def test_the_plans_length_and_threshold_are_kept_to(tmp_path):
     plan = TrainingPlan("", seconds=600, enough_patches=1200, start_from=str(BUNDLED), threshold=0.61)
     trainer = trainer_for(dataset, card, plan, CPU)
     assert trainer.schedule.epochs * trainer.schedule.steps_per_epoch == 300
-    assert trainer.lesson.validate(trainer.network.eval())["threshold"] == 0.61
+    assert trainer.objective.validate(trainer.network.eval())["threshold"] == 0.61
     assert trainer_for(dataset, card, replace(plan, epochs=40), CPU).schedule.epochs == 40
     unbounded = trainer_for(dataset, card, replace(plan, enough_patches=None), CPU)
     assert unbounded.schedule.epochs == schedules.MOST_EPOCHS

@@ -4,7 +4,7 @@ import torch
 
 from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.visualisations import VISUALISATIONS, Look
-from archaeo_detect_plugin.engine.visualisations.drawing import draw, visualise
+from archaeo_detect_plugin.engine.relief.visualisations import draw, visualise
 
 
 def look_for(name, **options):

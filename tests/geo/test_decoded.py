@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.geo import decoded
+from archaeo_detect_plugin.geo.raster import decoded
 
 
 def cells_over(values, block):

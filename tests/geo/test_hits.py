@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from osgeo import ogr
 
-from archaeo_detect_plugin.geo.dissolved import BUFFERED_POINTS, ROUGHLY_ROUND, lobes_of, parts_of
-from archaeo_detect_plugin.geo.hits import Footprint, centroid, point, possible_hits
-from archaeo_detect_plugin.geo.vectors import union
+from archaeo_detect_plugin.geo.vector.dissolved import BUFFERED_POINTS, ROUGHLY_ROUND, lobes_of, parts_of
+from archaeo_detect_plugin.geo.vector.hits import Footprint, centroid, point, possible_hits
+from archaeo_detect_plugin.geo.vector.shapes import union
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 places = st.tuples(st.integers(0, 60), st.integers(0, 60))

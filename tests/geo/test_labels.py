@@ -4,8 +4,8 @@ from osgeo import ogr
 
 from archaeo_detect_plugin.core.grid import Grid
 from archaeo_detect_plugin.core.inventory import Record
-from archaeo_detect_plugin.core.tiles import BACKGROUND, IGNORE
-from archaeo_detect_plugin.geo.labels import LabelMap, on_grid
+from archaeo_detect_plugin.core.training_tiles import BACKGROUND, IGNORE
+from archaeo_detect_plugin.geo.vector.labels import LabelMap, on_grid
 from benchmarks.landscape import NORTH, WEST
 from tests.support import box, point
 

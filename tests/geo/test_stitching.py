@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.geo.stitching import stitched, traced
+from archaeo_detect_plugin.geo.vector.stitching import stitched, traced
 
 
 def numbered(mask):

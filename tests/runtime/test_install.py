@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsSettings
 
-from archaeo_detect_plugin.algorithms.engine_settings import proxy_variables
 from archaeo_detect_plugin.algorithms.install_engine import InstallEngine
+from archaeo_detect_plugin.algorithms.support.engine_settings import proxy_variables
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
 from archaeo_detect_plugin.runtime import install
 from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine

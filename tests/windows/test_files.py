@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from archaeo_detect_plugin.core import files
-from archaeo_detect_plugin.core.files import replace_file, replacing
+from archaeo_detect_plugin.core.system import files
+from archaeo_detect_plugin.core.system.files import replace_file, replacing
 
 
 @pytest.fixture

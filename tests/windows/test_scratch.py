@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from archaeo_detect_plugin.core.scratch import draft_folder, scratch_folder
+from archaeo_detect_plugin.core.system.scratch import draft_folder, scratch_folder
 from tests.windows.detection import ROOT
 
 RUN = """

@@ -6,7 +6,7 @@ from archaeo_detect_plugin.core.errors import Cancelled
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
-from archaeo_detect_plugin.core.tiles import TileStore, tiles_touching
+from archaeo_detect_plugin.core.training_tiles import TileStore, tiles_touching
 from archaeo_detect_plugin.runtime.client import Engine
 from tests.installing import Log
 

@@ -8,12 +8,12 @@ import pytest
 from archaeo_detect_plugin.core.card import InputRecipe, SiteClass
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.inventory import Record, class_key
-from archaeo_detect_plugin.geo.hits import point
-from archaeo_detect_plugin.geo.labels import Label
-from archaeo_detect_plugin.workflows.search import BUNDLED_MODEL
-from archaeo_detect_plugin.workflows.starting_model import Model
-from archaeo_detect_plugin.workflows.training_plan import TrainingData, plan_training
-from archaeo_detect_plugin.workflows.training_settings import ReviewSource, TrainSettings
+from archaeo_detect_plugin.geo.vector.hits import point
+from archaeo_detect_plugin.geo.vector.labels import Label
+from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
+from archaeo_detect_plugin.workflows.train.plan import TrainingData, plan_training
+from archaeo_detect_plugin.workflows.train.settings import ReviewSource, TrainSettings
+from archaeo_detect_plugin.workflows.train.starting_model import Model
 
 BUNDLED = Model.read(BUNDLED_MODEL)
 KINDS = ("barrow", "charcoal_kiln", "bomb_crater")

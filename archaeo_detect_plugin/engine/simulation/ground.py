@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...core.grid import Window
-from ...core.tiles import BACKGROUND, IGNORE
+from ...core.training_tiles import BACKGROUND, IGNORE
 
 _NOISE_SIDE = 1024
 

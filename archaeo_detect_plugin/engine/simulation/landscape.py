@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import ndimage
 
-from ...core.tiles import BACKGROUND, IGNORE
+from ...core.training_tiles import BACKGROUND, IGNORE
 from .ground import Ground, Spot, log_uniform, noise
 from .lookalikes import LOOKALIKES, add_line
 from .sites import SITES, Site

@@ -9,7 +9,7 @@ from ...core.grid import Window
 from ...core.patches import Block
 from ..channels import input_channels
 from ..device import on_device
-from ..relief import restore_nodata
+from ..relief.filters import restore_nodata
 from ..workers import spread
 
 # The hidden units of this many pixels stay in a CPU's cache.

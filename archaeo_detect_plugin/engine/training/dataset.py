@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ...core.messages import Message
-from ...core.tiles import Tile, TileStore, tiles_touching
 from ...core.training import ReviewedPlace
-from .hard_negatives import Place
+from ...core.training_tiles import Tile, TileStore, tiles_touching
+from .patches.hard_negatives import Place
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def train(request: Message, send: Callable[[Message], None]) -> Message:
         "minutes": round(history[-1]["seconds"] / 60, 1),
     }
     save_model(checkpoint, network, replace(card, training={**card.training, **ending}))
-    return Message("trained", arrays=trainer.lesson.examples(network.to(device), card.threshold))
+    return Message("trained", arrays=trainer.objective.examples(network.to(device), card.threshold))
 
 
 def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch.device) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch
         **({"objective": plan.objective} if plan.objective else {"recipe": plan.recipe}),
         "seed": plan.seed,
         "encoder_frozen": trainer.frozen is not None,
-        "batch_size": trainer.lesson.batch_size,
+        "batch_size": trainer.objective.batch_size,
         "steps_per_epoch": trainer.schedule.steps_per_epoch,
         "device": describe_device(device),
         "versions": {**card.training.get("versions", {}), **libraries},

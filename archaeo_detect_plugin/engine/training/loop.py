@@ -13,7 +13,7 @@ from .optimisers import Optimiser
 from .schedule import Schedule
 
 
-class Lesson(Protocol):
+class Objective(Protocol):
     """What a network learns."""
 
     batch_size: int
@@ -31,7 +31,7 @@ class Lesson(Protocol):
 @dataclass
 class Trainer:
     network: nn.Module
-    lesson: Lesson
+    objective: Objective
     optimiser: Optimiser
     schedule: Schedule
     frozen: nn.Module | None = None
@@ -59,12 +59,12 @@ class Trainer:
                 "epoch": done,
                 "steps": step,
                 "loss": float(np.mean(losses)),
-                "validation": self.lesson.validate(self.network.eval()),
+                "validation": self.objective.validate(self.network.eval()),
                 "seconds_left": schedule.seconds_left(done),
             }
 
     def step(self, step: int) -> float:
-        loss = self.lesson.loss(self.network)
+        loss = self.objective.loss(self.network)
         if not math.isfinite(loss.item()):
             raise UserError("Training diverged. Check the raster for wild values, or try another seed.")
         self.network.zero_grad()

@@ -17,21 +17,21 @@ from ..model_file import load_model
 from ..networks import encoder_of
 from ..networks.folding import folded
 from .dataset import Dataset
-from .labelled import BalancedPatches, UnlabelledPatches
+from .first_weights import starting_network
 from .loop import Trainer
-from .losses import cross_entropy, entropy_and_dice
+from .objectives.losses import cross_entropy, entropy_and_dice
+from .objectives.reconstruction import Reconstruction
+from .objectives.review import ReviewObjective
+from .objectives.segmentation import Segmentation
 from .optimisers import Optimiser, muon_and_adamw, plain_adam
-from .paper_patches import FixedPatches, object_places, random_places
-from .patches import MixedPatches, PatchSource
-from .rebuilding import Rebuilding
-from .review import ReviewLesson
-from .review_patches import ReviewPatches
-from .samples import validation_cells
+from .patches.labelled import BalancedPatches, UnlabelledPatches
+from .patches.papers import FixedPatches, object_places, random_places
+from .patches.review import ReviewPatches
+from .patches.simulated import SimulatedPatches, simulated_cells
+from .patches.source import MixedPatches, PatchSource
 from .schedule import Schedule
-from .segmentation import Segmentation
-from .simulated import SimulatedPatches, simulated_cells
-from .start import starting_network
-from .verdict_check import VerdictCheck
+from .validation.samples import validation_cells
+from .validation.verdict_check import VerdictCheck
 
 
 class _Effort(NamedTuple):
@@ -151,7 +151,7 @@ def _default(run: _Run) -> Trainer:
 def _review(run: _Run, threshold: float) -> Trainer:
     first_model, _ = load_model(Path(run.plan.start_from))
     check = VerdictCheck(run.dataset, run.card, run.device, threshold)
-    lesson = ReviewLesson(
+    objective = ReviewObjective(
         run.card,
         run.device,
         ReviewPatches(run.dataset, run.card, run.plan.simulate, run.rng),
@@ -161,7 +161,7 @@ def _review(run: _Run, threshold: float) -> Trainer:
     )
     schedule, rate = run.schedule(run.effort.steps_per_epoch), run.effort.rate * _REVIEW_RATE
     optimiser = muon_and_adamw(run.network, lambda step: rate * schedule.rate(step))
-    return Trainer(run.network, lesson, optimiser, schedule, steady_norms=True)
+    return Trainer(run.network, objective, optimiser, schedule, steady_norms=True)
 
 
 def _karamitrou(run: _Run) -> Trainer:
@@ -207,7 +207,7 @@ def _pretraining(run: _Run) -> Trainer:
     patches = UnlabelledPatches(run.dataset, run.card, run.rng)
     return Trainer(
         run.network,
-        Rebuilding(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng),
+        Reconstruction(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng),
         muon_and_adamw(run.network, lambda step: run.effort.rate * schedule.rate(step))
         if masked
         else plain_adam(run.network),

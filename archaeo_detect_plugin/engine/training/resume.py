@@ -8,8 +8,8 @@ from typing import Any
 from safetensors import safe_open
 from safetensors.torch import load, save
 
-from ...core.files import replacing
 from ...core.messages import Message
+from ...core.system.files import replacing
 from .loop import Trainer
 
 

@@ -8,14 +8,14 @@ import torch
 from scipy import ndimage
 
 from ...core.grid import Window
-from ...core.tiles import BACKGROUND, IGNORE, span
+from ...core.training_tiles import BACKGROUND, IGNORE, span
 from ..device import laid_out
+from ..inference.objects import find_objects
+from ..inference.predictor import Predictor
 from ..model_file import load_model
 from ..networks.folding import folded
-from ..objects import find_objects
-from ..predictor import Predictor
 from .dataset import Dataset
-from .samples import Sample, predict
+from .validation.samples import Sample, predict
 
 _BLOCK_CELLS, _CONTEXT, _CLEARANCE = 1024, 64, 8
 

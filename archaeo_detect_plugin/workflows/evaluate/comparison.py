@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from ...core.inventory import BACKGROUND_CLASS, Record
-from ...core.scores import Tally
+from ...core.object_scores import Tally
 
 KNOWN, NEW, MISSED = STATUSES = "known", "new", "missed"
 Curve = list[tuple[float, Tally]]

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from osgeo import ogr
 
 from ...core.inventory import Record
-from ...geo.ground import MetricPlane
-from ...geo.hits import point
-from ...geo.vectors import repaired, share_inside, union
+from ...geo.metres import MetricPlane
+from ...geo.vector.hits import point
+from ...geo.vector.shapes import repaired, share_inside, union
 from .sites import Site, hull_of
 
 # Objects that stand in a row span no ground to speak of.

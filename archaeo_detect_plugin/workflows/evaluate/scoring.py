@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...core.errors import UserError
 from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, listed, spellings
 from ...core.matching import match
+from ...core.object_scores import Tally, by_threshold
 from ...core.progress import Progress
-from ...core.scores import Tally, by_threshold
-from ...geo.dissolved import parts_of
-from ...geo.ground import MetricPlane
-from ...geo.hits import centroid, possible_hits
-from ...geo.source import parse_crs
-from ...geo.vectors import iou, union
+from ...geo.metres import MetricPlane
+from ...geo.raster.source import parse_crs
+from ...geo.vector.dissolved import parts_of
+from ...geo.vector.hits import centroid, possible_hits
+from ...geo.vector.shapes import iou, union
 from .comparison import KNOWN, MISSED, NEW, Comparison, Curve, Evaluation, Outcome, tally_of
 from .scored_ground import ScoredGround
 from .sites import Site, hull_of, sites_of

@@ -6,9 +6,9 @@ from osgeo import ogr
 
 from ...core.inventory import Record, class_key
 from ...core.progress import Progress
-from ...geo.dissolved import BUFFERED_POINTS, ROUGHLY_ROUND, lobes_of, parts_of, without_slivers
-from ...geo.ground import MetricPlane
-from ...geo.hits import Footprint
+from ...geo.metres import MetricPlane
+from ...geo.vector.dissolved import BUFFERED_POINTS, ROUGHLY_ROUND, lobes_of, parts_of, without_slivers
+from ...geo.vector.hits import Footprint
 
 
 class Site(Footprint):

@@ -10,8 +10,8 @@ from osgeo import ogr
 
 from ...core.grid import Window
 from ...core.messages import Message, read_message, write_message
-from ...geo.stitching import BlockPieces, Piece
-from ..search import BlockCoverage
+from ...geo.vector.stitching import BlockPieces, Piece
+from ..shared.search import BlockCoverage
 
 _EDGES = ("top", "left", "bottom", "right")
 

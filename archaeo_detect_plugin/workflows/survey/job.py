@@ -12,19 +12,19 @@ import numpy as np
 from ...core.grid import Grid, Window
 from ...core.messages import Message
 from ...core.progress import Progress
-from ...geo.coverage import FLAT, UNREADABLE, window_cause
-from ...geo.decoded import CachedSource
-from ...geo.heights import holds_only_fill
-from ...geo.source import RasterInput
-from ...geo.stitching import traced
-from ...geo.tiles.headers import Tile
-from ...geo.tiles.layout import Layout
-from ...geo.tiles.mosaic import Mosaic, OpenTile
-from ...geo.tiles.seams import stepped_cells
+from ...geo.mosaic.headers import Tile
+from ...geo.mosaic.layout import Layout
+from ...geo.mosaic.reader import Mosaic, OpenTile
+from ...geo.mosaic.seams import stepped_cells
+from ...geo.raster.coverage import FLAT, UNREADABLE, window_cause
+from ...geo.raster.decoded import CachedSource
+from ...geo.raster.heights import holds_only_fill
+from ...geo.raster.source import RasterInput
+from ...geo.vector.stitching import traced
 from ...runtime.client import Engine
 from ...runtime.pipeline import answers
-from ..inputs import reader_for_card
-from ..search import Search, SearchSettings
+from ..shared.inputs import reader_for_card
+from ..shared.search import Search, SearchSettings
 from .block_files import BlockResult
 
 

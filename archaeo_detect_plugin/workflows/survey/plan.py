@@ -8,12 +8,12 @@ from ...core.card import ModelCard
 from ...core.errors import UserError
 from ...core.grid import Window
 from ...core.progress import Progress
-from ...geo.tiles.headers import Tile
-from ...geo.tiles.layout import layout_for
-from ...geo.tiles.listing import Listing, suffix_of
-from ..search import SearchSettings
+from ...geo.mosaic.headers import Tile
+from ...geo.mosaic.layout import layout_for
+from ...geo.mosaic.listing import Listing, suffix_of
+from ..shared.search import SearchSettings
+from ..shared.tile_folder import TileFolder, find_tiles
 from .job import Job, Task
-from .region import Region, find_tiles
 from .work_folder import WorkFolder
 
 _MOST_CELLS = 2 * 10**12  # 500,000 km² at 0.5 m
@@ -29,7 +29,7 @@ class Plan:
     unplaced: dict[str, str]
 
 
-def plan_survey(region: Region, settings: SearchSettings, work: WorkFolder, progress: Progress) -> Plan:
+def plan_survey(region: TileFolder, settings: SearchSettings, work: WorkFolder, progress: Progress) -> Plan:
     card, (tiles, listing) = settings.card(), find_tiles(region, work.header, progress)
     suited = [tile for tile in tiles if not _is_a_view(tile, card)] or tiles
     layout = layout_for(suited, None if card.input.is_spectral else card.cell_size_m)

@@ -14,18 +14,18 @@ from osgeo import ogr
 from ...core.errors import Cancelled, UserError
 from ...core.inventory import listed
 from ...core.progress import Progress
-from ...geo.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNREADABLE, regions
-from ...geo.detections import scratch_store
-from ...geo.stitching import BlockPieces
-from ...geo.vectors import bounds_of_shape
+from ...geo.raster.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNREADABLE, regions
+from ...geo.vector.detections import scratch_store
+from ...geo.vector.shapes import bounds_of_shape
+from ...geo.vector.stitching import BlockPieces
 from ...runtime.warm import warm_engine
-from ..search import Covered, Found, SearchSettings
-from ..unfit import report_unsearched, unfit_area, why_mostly_unfit
+from ..shared.search import Covered, Found, SearchSettings
+from ..shared.tile_folder import TileFolder
+from ..shared.unfit import report_unsearched, unfit_area, why_mostly_unfit
 from .block_files import packed
 from .cluster import on_cluster
 from .job import Job, Task, search_blocks
 from .plan import Plan, plan_survey
-from .region import Region
 from .work_folder import Blocks, WorkFolder
 
 # Going down stripes of this many blocks, the tiles and patches of the row above are still at hand.
@@ -38,7 +38,7 @@ _LEAST_SHARE_WORTH_KEEPING = 0.1
 class SurveySettings:
     """`python` is the engine's. With a `scheduler` it may be None, and workers use their own."""
 
-    region: Region
+    region: TileFolder
     search: SearchSettings
     work_folder: Path
     python: Path | None

@@ -14,9 +14,9 @@ from dataclasses import astuple
 from pathlib import Path
 
 from ...core.errors import UserError
-from ...core.files import replacing
-from ...geo.tiles.headers import Tile, read_header, stamp_of
-from ...geo.tiles.listing import WORK_PREFIX, Candidate
+from ...core.system.files import replacing
+from ...geo.mosaic.headers import Tile, read_header, stamp_of
+from ...geo.mosaic.listing import WORK_PREFIX, ListedFile
 from .block_files import BlockResult, is_complete, unpacked
 from .job import Job, Task
 from .version import code_digest
@@ -44,7 +44,7 @@ class WorkFolder:
             _write(copy, data)
         return copy
 
-    def header(self, candidate: Candidate) -> Tile:
+    def header(self, candidate: ListedFile) -> Tile:
         if candidate.suffix not in _SLOW_TO_OPEN:
             return read_header(candidate)
         try:

@@ -1,0 +1,1 @@
+"""Reading the layers and tables that users give, in all their forms."""

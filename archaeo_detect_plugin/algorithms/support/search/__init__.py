@@ -1,0 +1,1 @@
+"""What the algorithms that search for sites share, and what their layers remember."""

@@ -1,0 +1,1 @@
+"""What archaeo:train and archaeo:pretrain share."""

@@ -1,0 +1,1 @@
+"""Files, memory and devices, on each operating system."""

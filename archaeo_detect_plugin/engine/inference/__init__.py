@@ -1,0 +1,1 @@
+"""From a block of a raster to the objects in it."""

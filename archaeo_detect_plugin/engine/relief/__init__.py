@@ -1,0 +1,1 @@
+"""Relief from heights: the filters that networks see through, and the visualisations that people look at."""

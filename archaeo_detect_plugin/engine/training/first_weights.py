@@ -1,0 +1,78 @@
+"""The weights that training starts from."""
+
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from ...core.card import ModelCard
+from ...core.errors import UserError
+from ...core.training import TrainingPlan
+from ...core.training_tiles import BACKGROUND
+from ..channels import channel_count
+from ..model_file import load_model, new_network
+from ..networks import head_of
+
+
+def starting_network(card: ModelCard, plan: TrainingPlan) -> nn.Module:
+    network = new_network(card)
+    if plan.start_from:
+        _inherit(network, card, plan)
+    elif plan.imagenet:
+        _load_imagenet(network.get_submodule("encoder"), card, plan.imagenet_folder)
+    return network
+
+
+@torch.no_grad()
+def _inherit(network: nn.Module, card: ModelCard, plan: TrainingPlan) -> None:
+    """Everything but the outputs of new classes. A pretrained model's outputs are no classes at all."""
+    earlier, earlier_card = load_model(Path(plan.start_from))
+    (name, head), weights = head_of(network), earlier.state_dict()
+    pairs = _inherited_outputs(card, earlier_card, plan) if card.classes and earlier_card.classes else {}
+    if card.classes or earlier_card.classes:
+        for part, fresh in head.state_dict().items():
+            for new, old in pairs.items():
+                fresh[new] = weights[f"{name}.{part}"][old]
+            weights[f"{name}.{part}"] = fresh
+    network.load_state_dict(weights)
+
+
+def _inherited_outputs(card: ModelCard, earlier_card: ModelCard, plan: TrainingPlan) -> dict[int, int]:
+    """New outputs to old ones, background included."""
+    outputs = {entry.name: output for output, entry in enumerate(earlier_card.classes, 1)}
+    pairs = {BACKGROUND: BACKGROUND}
+    for new, entry in enumerate(card.classes, 1):
+        if entry.name in plan.takes_after:
+            pairs[new] = outputs[plan.takes_after[entry.name]]
+    return pairs
+
+
+def _load_imagenet(encoder: nn.Module, card: ModelCard, folder: str) -> None:
+    from timm.models import adapt_input_conv
+
+    repository = f"timm/{card.encoder}.a1_in1k"
+    offline = (
+        f"Download model.safetensors from huggingface.co/{repository}, and give its folder as "
+        "IMAGENET_FOLDER."
+    )
+    path = Path(folder, "model.safetensors") if folder else _download(repository, offline)
+    try:
+        weights = {name: tensor for name, tensor in load_file(path).items() if not name.startswith("fc.")}
+        weights["conv1.weight"] = adapt_input_conv(channel_count(card.input), weights["conv1.weight"])
+        encoder.load_state_dict(weights)
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+        raise UserError(
+            f"{path} is missing, or does not hold weights for {card.encoder}. {offline}"
+        ) from error
+
+
+def _download(repository: str, remedy: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        # No revision is pinned: the file holds only numbers, whose shapes are checked.
+        return Path(hf_hub_download(repository, "model.safetensors"))  # nosec B615
+    except Exception as error:  # the hub's client raises many kinds, and they change between releases
+        raise UserError(f"The ImageNet weights could not be fetched. {remedy}") from error

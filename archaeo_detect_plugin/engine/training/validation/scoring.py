@@ -1,0 +1,186 @@
+"""Scoring a network on held-out ground as detection would run it, at every threshold."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from ....core.card import ModelCard
+from ....core.grid import Window
+from ....core.matching import match
+from ....core.training_tiles import BACKGROUND, IGNORE
+from ...inference.objects import Objects, find_objects, likeliest_class
+from ...inference.predictor import Predictor
+from .samples import Sample, predict
+
+_BINS = 100
+THRESHOLDS = np.arange(20, _BINS) / _BINS
+# Simulated sites lie far thicker than real ones, which would excuse any number of false alarms.
+# They are weighted to this density, and false alarms are counted on the untouched ground.
+SITES_PER_KM2 = 10.0
+_SIMULATED_RECALL = 0.91
+_KEPT_BY_A_WEAK_MODEL = 0.96
+
+
+class Scores:
+    def __init__(self, predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -> None:
+        self._card = card
+        count = len(card.classes)
+        self._cells = np.zeros((count + 1, count, _BINS), np.int64)  # truth, likeliest class, strength
+        self._hits = np.zeros((2, count, _BINS), np.int64)  # real, then simulated
+        self._false_alarms = np.zeros((count, _BINS), np.int64)
+        self._known = np.zeros((2, count), np.int64)
+        self._real_km2 = 0.0
+        self._loss = 0.0
+        for sample in samples:
+            self._add(sample, predict(predictor, card, sample))
+
+    def _add(self, sample: Sample, probabilities: np.ndarray) -> None:
+        core = sample.core.within(Window(0, 0, *sample.labels.shape))
+        self._add_cells(sample.labels[core], probabilities[(..., *core)])
+        if not sample.simulated:
+            self._real_km2 += (
+                np.count_nonzero(sample.labels[core] != IGNORE) * self._card.cell_size_m**2 / 1e6
+            )
+        compact = [index for index, site_class in enumerate(self._card.classes) if site_class.compact]
+        if compact:
+            objects = find_objects(probabilities, np.isfinite(sample.values[0]), self._card, 0.5)
+            for index in compact:
+                self._add_objects(sample, objects, index)
+
+    def _add_cells(self, labels: np.ndarray, probabilities: np.ndarray) -> None:
+        scored = labels != IGNORE
+        strength = probabilities.sum(0)[scored]
+        truth = labels[scored].astype(np.int32)
+        key = (truth * len(probabilities) + likeliest_class(probabilities)[scored]) * _BINS + _bin(strength)
+        self._cells += np.bincount(key, minlength=self._cells.size).reshape(self._cells.shape)
+        right = 1 - strength
+        for index, plane in enumerate(probabilities, 1):
+            right[truth == index] = plane[labels == index]
+        self._loss -= float(np.log(right.clip(1e-6)).sum())
+
+    def _add_objects(self, sample: Sample, objects: Objects, index: int) -> None:
+        boxes = ndimage.find_objects(ndimage.label(sample.labels == index + 1, np.ones((3, 3)))[0])
+        known = np.array(
+            [(rows.start, columns.start, rows.stop, columns.stop) for rows, columns in boxes]
+        ).reshape(-1, 4)
+        centres = (known[:, :2] + known[:, 2:]) / 2
+        counted = [sample.core.holds(*centre) for centre in centres]
+        self._known[int(sample.simulated), index] += sum(counted)
+        found = sorted(self._detections(objects, index), reverse=True)
+        candidates = []
+        for _, *place in found:
+            inside = np.flatnonzero(((known[:, :2] <= place) & (place <= known[:, 2:])).all(1))
+            candidates.append(inside[np.argsort(np.hypot(*(centres[inside] - place).T))].tolist())
+        for (confidence, row, column), hit in zip(found, match(candidates), strict=True):
+            if hit is not None:
+                self._hits[int(sample.simulated), index, _bin(confidence)] += counted[hit]
+            elif not sample.simulated and sample.core.holds(row, column):
+                self._false_alarms[index, _bin(confidence)] += sample.labels[int(row), int(column)] != IGNORE
+
+    def _detections(self, objects: Objects, index: int) -> Iterator[tuple[float, float, float]]:
+        """Confidence, row and column of each object of one class."""
+        least = self._card.classes[index].min_area_m2 / self._card.cell_size_m**2
+        for number in np.flatnonzero(objects.classes == index):
+            box = objects.boxes[number]
+            cells = objects.labels[box] == number + 1
+            rows, columns = np.nonzero(cells)
+            if len(rows) >= least:
+                yield (
+                    objects.strength[box][cells].mean(),
+                    box[0].start + rows.mean() + 0.5,
+                    box[1].start + columns.mean() + 0.5,
+                )
+
+    def confusion(self, threshold: float) -> np.ndarray:
+        """Cells by true class (rows) and predicted class (columns), background first."""
+        matrix = np.zeros((len(self._cells),) * 2, np.int64)
+        for index, site_class in enumerate(self._card.classes):
+            level = min(threshold, 0.5) if site_class.compact else threshold
+            matrix[:, index + 1] = self._cells[:, index, round(level * _BINS) :].sum(1)
+        matrix[:, BACKGROUND] = self._cells.sum((1, 2)) - matrix.sum(1)
+        return matrix
+
+    def iou(self, threshold: float) -> np.ndarray:
+        """By class, background first. NaN for a class that validation lacks."""
+        matrix = self.confusion(threshold)
+        union = matrix.sum(0) + matrix.sum(1) - matrix.diagonal()
+        return np.where(matrix.sum(1) > 0, matrix.diagonal() / np.maximum(1, union), np.nan)
+
+    def _counts(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """Hits, real and simulated, and false alarms, by class."""
+        first = round(threshold * _BINS)
+        return self._hits[..., first:].sum(-1), self._false_alarms[:, first:].sum(-1)
+
+    def _f1(self, threshold: float, with_simulated: bool) -> np.ndarray:
+        hits, false_alarms = self._counts(threshold)
+        expected = SITES_PER_KM2 * self._real_km2 / len(false_alarms)
+        weight = with_simulated * expected / np.maximum(1, self._known[1])
+        found, known = (counts[0] + weight * counts[1] for counts in (hits, self._known))
+        return np.where(known > 0, 2 * found / np.maximum(1e-9, found + known + false_alarms), np.nan)
+
+    def _merit(self, threshold: float) -> float:
+        """The mean of object F1 for compact classes and IoU for the others."""
+        compact = [site_class.compact for site_class in self._card.classes]
+        iou = self.iou(threshold)
+        merits = np.where(compact, self._f1(threshold, with_simulated=True), iou[1:])
+        return _mean(merits if all(compact) else np.append(merits, iou[0]))
+
+    @property
+    def _only_simulated(self) -> bool:
+        return bool(self._known[1].any() and not self._known[0].any())
+
+    def best_threshold(self) -> float:
+        """The middle of the thresholds that score about as well as the best: a lone peak is luck."""
+        every_class_compact = all(site_class.compact for site_class in self._card.classes)
+        thresholds = THRESHOLDS[THRESHOLDS >= 0.5] if every_class_compact else THRESHOLDS
+        if self._only_simulated:
+            return self._strictest_that_keeps_recall(thresholds)
+        merits = np.array([self._merit(threshold) for threshold in thresholds])
+        good = thresholds[merits >= merits.max() - 0.01]
+        return float(good[len(good) // 2])
+
+    def _strictest_that_keeps_recall(self, thresholds: np.ndarray) -> float:
+        """Without an inventory, a false alarm may be a real site, and must not set the threshold."""
+        hits = np.array([self._counts(threshold)[0][1] for threshold in thresholds])
+        enough = np.minimum(_SIMULATED_RECALL * self._known[1], _KEPT_BY_A_WEAK_MODEL * hits[0])
+        return float(thresholds[(hits >= enough).all(1)].max())
+
+    def summary(self, threshold: float | None = None) -> dict[str, Any]:
+        """By default at the best threshold. `rank` orders checkpoints: F1 alone ties on few objects."""
+        threshold = threshold or self.best_threshold()
+        iou = self.iou(threshold)
+        hits, false_alarms = self._counts(threshold)
+        f1 = self._f1(threshold, with_simulated=False)
+        return {
+            "threshold": threshold,
+            # Without an inventory, counting false alarms would favour an epoch that finds less.
+            "rank": _mean(iou) + (0 if self._only_simulated else self._merit(threshold)),
+            "loss": self._loss / max(1, int(self._cells.sum())),
+            "mean_iou": _mean(iou),
+            "iou": [None if np.isnan(value) else float(value) for value in iou],
+            "confusion": self.confusion(threshold).tolist(),
+            "area_km2": self._real_km2,
+            "objects": {
+                site_class.name: {
+                    "known": int(self._known[0, index]),
+                    "hits": int(hits[0, index]),
+                    "simulated": int(self._known[1, index]),
+                    "simulated_hits": int(hits[1, index]),
+                    "false_alarms": int(false_alarms[index]),
+                    "f1": None if np.isnan(f1[index]) else float(f1[index]),
+                }
+                for index, site_class in enumerate(self._card.classes)
+                if site_class.compact
+            },
+        }
+
+
+def _bin(strength: Any) -> Any:
+    return np.minimum(np.asarray(strength * _BINS, np.int32), _BINS - 1)
+
+
+def _mean(values: np.ndarray) -> float:
+    present = values[~np.isnan(values)]
+    return float(present.mean()) if present.size else 0.0

@@ -1,1 +1,0 @@
-"""Relief visualisations, defined as in the Relief Visualization Toolbox (Kokalj and Somrak 2019)."""

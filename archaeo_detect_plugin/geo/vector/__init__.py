@@ -1,0 +1,1 @@
+"""Shapes: labels, outlines and detections."""

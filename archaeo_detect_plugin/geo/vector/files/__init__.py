@@ -1,0 +1,1 @@
+"""Writing vector files without losing anything."""

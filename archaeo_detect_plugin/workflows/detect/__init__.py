@@ -1,0 +1,1 @@
+"""Finding sites in one raster."""

@@ -1,0 +1,1 @@
+"""The field list and its catalogue."""

@@ -1,0 +1,1 @@
+"""Relief visualisations of a terrain model."""

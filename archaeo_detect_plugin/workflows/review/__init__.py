@@ -1,0 +1,1 @@
+"""What follows from a user's verdicts and corrections."""

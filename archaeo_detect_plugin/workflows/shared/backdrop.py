@@ -1,0 +1,89 @@
+"""The ground behind candidates, to look at: one raster, or a folder of tiles."""
+
+import math
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from osgeo import osr
+
+from ...core.errors import UserError
+from ...core.grid import Grid, Window
+from ...core.progress import Progress
+from ...geo.mosaic.headers import Tile, read_header
+from ...geo.mosaic.layout import layout_for
+from ...geo.mosaic.reader import Mosaic, OpenTile
+from ...geo.raster.conversion import Conversion
+from ...geo.raster.decoded import CachedSource
+from ...geo.raster.heights import height_conversion, looks_like_picture
+from ...geo.raster.reader import GridReader
+from ...geo.raster.source import RasterInput, Source
+from .tile_folder import TileFolder, find_tiles
+
+_FINEST_TERRAIN_M = 0.25
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """`read` gives heights in metres, or the bands of an image. `files` names the rasters under a window."""
+
+    read: Callable[[Window], np.ndarray]
+    files: Callable[[Window], list[str]]
+    grid: Grid
+    crs: osr.SpatialReference | None
+    cell_size_m: float
+    is_terrain: bool
+
+
+def open_backdrop(ground: RasterInput | TileFolder, progress: Progress) -> Backdrop:
+    return _of_tiles(ground, progress) if isinstance(ground, TileFolder) else _of_raster(ground, progress)
+
+
+def _of_raster(raster: RasterInput, progress: Progress) -> Backdrop:
+    source = Source(raster)
+    terrain = not looks_like_picture(source)
+    cell = _cell_size(source, terrain)
+    reader = GridReader(source, cell, height_conversion(source) if terrain else Conversion(), progress)
+    return Backdrop(reader.read, lambda _: [raster.path], reader.grid, source.crs, cell, terrain)
+
+
+def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
+    tiles, _ = find_tiles(region, read_header, progress)
+    terrain = not all(tile.is_picture for tile in tiles)
+    tiles = sorted((tile for tile in tiles if tile.is_picture != terrain), reverse=True)
+    own = layout_for(tiles, None)
+    cell = max(own.cell_size_m, _FINEST_TERRAIN_M * terrain)
+    layout, bands = layout_for(tiles, cell), 1 if terrain else Source(RasterInput(tiles[0].path)).band_count
+    tops, lefts, bottoms, rights = np.array(
+        [astuple(layout.window_of(tile)) for tile in progress.checked(tiles)]
+    ).T
+
+    def under(window: Window) -> list[Tile]:
+        near = (
+            (tops < window.bottom) & (bottoms > window.top) & (lefts < window.right) & (rights > window.left)
+        )
+        return [tiles[index] for index in np.flatnonzero(near)]
+
+    def open_tile(tile: Tile) -> OpenTile:
+        source = CachedSource(RasterInput(tile.path, tile.crs, height_factor=region.height_factor))
+        if source.band_count != bands:
+            raise UserError("It has other bands than the rest.")
+        return OpenTile(source, height_conversion(source) if terrain else Conversion())
+
+    reported: set[Tile] = set()
+    mosaic = Mosaic(layout, bands, False, open_tile, heights=terrain)
+
+    def read(window: Window) -> np.ndarray:
+        values, failed, _, _ = mosaic.read(window, under(window.grown(16)))
+        for tile in failed.keys() - reported:
+            progress.warn(f"{tile.name} cannot be shown. {failed[tile]}")
+        reported.update(failed)
+        return values
+
+    return Backdrop(
+        read, lambda window: [tile.path for tile in under(window)], layout.grid, layout.crs, cell, terrain
+    )
+
+
+def _cell_size(source: Source, terrain: bool) -> float:
+    return max(math.sqrt(math.prod(source.cell_size_m)), _FINEST_TERRAIN_M * terrain)

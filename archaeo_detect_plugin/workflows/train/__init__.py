@@ -1,0 +1,1 @@
+"""Training and pretraining a model."""

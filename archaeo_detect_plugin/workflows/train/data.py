@@ -1,0 +1,133 @@
+"""The ground of a training run: stored as tiles, with some of it held out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.card import ModelCard
+from ...core.errors import UserError
+from ...core.training import ReviewedPlace, TrainingPlan
+from ...core.training_tiles import UNJUDGED, Tile, TileStore
+from ...core.validation_split import Split, split_by_blocks
+from .tiling import Scene, choose_tiles, labelled_tiles, store_tiles
+
+_LABELLED_SHARE, _UNLABELLED_SHARE = 0.15, 0.1
+_BACKGROUND_CELLS = 2**27
+# Validation runs after every epoch, so slow networks get less of it. In squares of 512 × 512 cells.
+_MOST_VALIDATION = {"slim": 48, "simplenet": 48, "resnet18": 12, "resnet34": 12, "resnet50": 8, "segnet": 3}
+_FEW_TILES = 24
+_REVIEW_BACKGROUND_TILES = 256
+
+
+@dataclass(frozen=True)
+class Ground:
+    store: TileStore
+    amounts: Mapping[Tile, np.ndarray]
+    split: Split
+    complete: bool  # or a sample of the rasters
+    lookalikes: list[tuple[int, int, int]]  # scene, row and column
+    reviewed: list[ReviewedPlace]
+
+    def cells(self, held_out: bool) -> np.ndarray:
+        """By class, background first."""
+        training = sum(self.amounts[tile] for tile in self.split.training)
+        return np.asarray(sum(self.amounts.values()) - training if held_out else training)
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "training_cells": self.cells(held_out=False).tolist(),
+            "validation_cells": self.cells(held_out=True).tolist(),
+            "validation_blocks": len(self.split.validation),
+            "all_ground_used": self.complete,
+        }
+
+
+def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+    if plan.review_threshold:
+        return _reviewed_ground(card, scenes, plan, folder)
+    from_labels = not (plan.simulate or plan.objective)
+    # Small rasters, and labels that lie close together, need small tiles to be split at all.
+    if from_labels:
+        plenty = len(labelled_tiles(scenes, 256))
+    else:
+        plenty = sum(window.cells for scene in scenes for window in scene.labels.surveyed_windows) // 256**2
+    store = TileStore(folder, card.input.bands, 256 if plenty >= _FEW_TILES else 64)
+    # With simulated sites, look-alikes are all that the ground has to teach, and they are rare.
+    background = _BACKGROUND_CELLS * (2 if plan.simulate else 1)
+    tiles, complete = choose_tiles(scenes, store, min(8000, background // store.side**2), plan.seed)
+    amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
+    _check_classes(card, plan, sum(amounts.values(), np.zeros(len(card.classes) + 1)))
+    split = (_labelled_split if from_labels else _unlabelled_split)(card, amounts, store.side, plan)
+    lookalikes = [
+        (number, *place) for number, scene in enumerate(scenes) for place in scene.labels.lookalikes
+    ]
+    return Ground(store, amounts, split, complete, lookalikes, [])
+
+
+def _reviewed_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+    """Nothing is held out, since a rejected candidate that training never saw would come back."""
+    store = TileStore(folder, card.input.bands, 256)
+    tiles, complete = choose_tiles(scenes, store, _REVIEW_BACKGROUND_TILES, plan.seed)
+    amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
+    reviewed = [
+        ReviewedPlace(number, row, column, *rest)
+        for number, scene in enumerate(scenes)
+        for row, column, *rest in scene.labels.reviewed
+        if Tile(number, row // store.side, column // store.side, store.side) in amounts
+    ]
+    if all(place.value == UNJUDGED for place in reviewed):
+        raise UserError(
+            "None of the accepted or rejected candidates lies on the raster. Choose the one in which they "
+            "were found."
+        )
+    return Ground(store, amounts, Split(list(amounts), []), complete, [], reviewed)
+
+
+def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> None:
+    for site_class, cells in zip(card.classes, totals[1:], strict=True):
+        if not cells and site_class.name not in plan.simulate.values():
+            raise UserError(
+                f"The labels of {site_class.name} cover no cell with data: they lie on nodata, or are "
+                "smaller than a cell. Correct or remove them."
+            )
+    if not totals[0] and (len(card.classes) <= 1 or plan.simulate):
+        raise UserError(
+            "There is no background to learn from. Check that the rasters hold data, and that the surveyed "
+            "area covers ground around the labels."
+        )
+
+
+def _labelled_split(
+    card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, plan: TrainingPlan
+) -> Split:
+    most = _MOST_VALIDATION[card.encoder or card.architecture] * (1 if side == 256 else 6)
+    for tiles in (2, 1):
+        split = split_by_blocks(amounts, tiles, _LABELLED_SHARE, most, plan.seed)
+        if any(amounts[tile][1:].any() for tile in amounts.keys() - set(split.training)):
+            return split
+    raise UserError(
+        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be held out to check "
+        "the model. Add labels from other parts of the raster."
+    )
+
+
+def _unlabelled_split(
+    card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, plan: TrainingPlan
+) -> Split:
+    """The largest blocks of which there are enough."""
+    least = 256 if plan.simulate else 64
+    sizes = [cells // side for cells in (1024, 512, 256, 64) if cells >= max(side, least)]
+    tiles = next((size for size in sizes if len({tile.block(size) for tile in amounts}) >= 40), sizes[-1])
+    most = max(1, 2 * _MOST_VALIDATION[card.encoder or card.architecture] // 3)
+    split = split_by_blocks(amounts, tiles, _UNLABELLED_SHARE, most, plan.seed)
+    held = sum(amounts[tile].sum() for tile in amounts.keys() - set(split.training))
+    if 4 * held < least**2:
+        metres = 2 * least * card.cell_size_m
+        raise UserError(
+            f"There is too little ground to learn from and to check against. Give at least {metres:.3g} × "
+            f"{metres:.3g} m, and far more if you can."
+        )
+    return split

@@ -1,0 +1,166 @@
+"""Having the engine train on stored tiles, and keeping the best weights whatever happens."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass, replace
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.card import ModelCard, read_card
+from ...core.errors import Cancelled, UserError
+from ...core.messages import Message
+from ...core.progress import Progress
+from ...core.system.scratch import scratch_folder
+from ...core.training import TrainingPlan
+from ...runtime.client import Engine
+from .data import Ground, store_ground
+from .plan import Planned
+from .tiling import Scene
+
+_FEW_DEFIED = 0.1
+
+
+@dataclass(frozen=True)
+class Trained:
+    card: ModelCard
+    history: list[dict[str, Any]]
+    examples: dict[str, np.ndarray]
+
+    @property
+    def shortcoming(self) -> str:
+        """Empty unless the model is blind to a class, which a mean score can hide, or defies a review."""
+        if verdicts := self.card.scores["validation"].get("verdicts"):
+            return _defied(verdicts)
+        unlearned = [
+            name
+            for name, entry in self.card.scores["validation"].get("objects", {}).items()
+            if (entry["known"] or entry["simulated"]) and not (entry["hits"] or entry["simulated_hits"])
+        ]
+        if not unlearned:
+            return ""
+        return (
+            f"The model found none of the held-out {' or '.join(unlearned)}. Do not search for them with it. "
+            "Train for longer, or check the labels."
+        )
+
+
+def _defied(verdicts: dict[str, dict[str, int]]) -> str:
+    rejected, accepted = verdicts["rejected"], verdicts["accepted"]
+    back, lost = rejected["reported"], accepted["checked"] - accepted["reported"]
+    if back <= _FEW_DEFIED * rejected["checked"] and lost <= _FEW_DEFIED * accepted["checked"]:
+        return ""
+    return (
+        f"The model still reports {back} of {rejected['checked']} rejected candidates, and misses {lost} of "
+        f"{accepted['checked']} accepted sites. Train for longer, or check that like objects have like "
+        "verdicts."
+    )
+
+
+def checkpoint_beside(model: Path) -> Path:
+    """A name that no file has yet."""
+    names = (model.with_name(f"{model.stem}.unfinished-{number}.safetensors") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def run_training(
+    engine: Engine,
+    planned: Planned,
+    scenes: Sequence[Scene],
+    output: Path,
+    progress: Progress,
+    started: float,
+) -> Trained:
+    """`started` is when the time allowed began to run, by `time.monotonic`."""
+    card, plan = planned.card, planned.plan
+    for note in planned.notes:
+        (progress.warn if note.is_warning else progress.info)(note.text)
+    progress.info(
+        f"Training on {card.input.bands} band(s) of {card.input.kind}, in cells of {card.cell_size_m:.3g} m "
+        f"and patches of {card.patch_size} cells, starting from {card.training['start']}."
+    )
+    with scratch_folder() as folder, engine:
+        ground = store_ground(card, scenes, plan, folder)
+        for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
+            if ground.split.validation and not cells and site_class.name not in plan.simulate.values():
+                progress.warn(
+                    f"All of {site_class.name} lies in one place, so none is held out and it gets no score."
+                )
+        card = replace(card, training={**card.training, **ground.record(), "rasters": len(scenes)})
+        return _run(engine, card, ground, plan, output, progress, time.monotonic() - started)
+
+
+def _run(
+    engine: Engine,
+    card: ModelCard,
+    ground: Ground,
+    plan: TrainingPlan,
+    output: Path,
+    progress: Progress,
+    seconds_spent: float,
+) -> Trained:
+    checkpoint = Path(plan.checkpoint)
+    progress.info(f"Until training ends, its best weights so far are kept in {checkpoint}.")
+    training = set(ground.split.training)
+    arrays = {
+        "tiles": np.array(list(ground.amounts), np.int64),
+        "amounts": np.array(list(ground.amounts.values()), np.int64),
+        "is_training": np.array([tile in training for tile in ground.amounts]),
+        "lookalikes": np.array(ground.lookalikes, np.int64),
+        "reviewed": np.array(ground.reviewed, np.int64),
+        "validation": np.array(
+            [(scene, *astuple(window)) for scene, window in ground.split.validation], np.int64
+        ),
+    }
+    fields = {"card": card.to_json(), "tiles": str(ground.store.folder), "plan": asdict(plan)}
+    engine.send(Message("train", {**fields, "seconds_spent": seconds_spent}, arrays))
+    history = []
+    try:
+        while (reply := engine.receive()).kind == "epoch":
+            history.append(reply.fields)
+            progress.info(_epoch_line(reply.fields))
+    except (Cancelled, UserError) as error:
+        kept = (
+            f"The best weights so far are in {checkpoint}, which is a usable model."
+            if checkpoint.exists()
+            else "No epoch had ended, so no weights were kept."
+        )
+        raise type(error)(f"{error} {kept}".strip()) from error
+    # Copied, so that the weights outlive a failure in writing the other outputs.
+    shutil.copyfile(checkpoint, output)
+    trained = Trained(read_card(output), history, reply.arrays)
+    if trained.shortcoming:
+        progress.warn(trained.shortcoming)
+    return trained
+
+
+def _epoch_line(record: dict[str, Any]) -> str:
+    scores = record["validation"]
+    parts = [f"loss {record['loss']:.3f}"]
+    if verdicts := scores.get("verdicts"):
+        parts += [
+            f"{verdicts[name]['reported']} of {verdicts[name]['checked']} {name} candidates reported"
+            for name in ("accepted", "rejected")
+            if verdicts[name]["checked"]
+        ]
+    elif "explained" in scores:
+        parts += [
+            f"validation loss {scores['loss']:.3f}",
+            f"{scores['explained']:.1%} of the variance rebuilt",
+        ]
+    else:
+        parts += [f"validation loss {scores['loss']:.3f}", f"mean IoU {scores['mean_iou']:.3f}"]
+    for name, entry in scores.get("objects", {}).items():
+        if entry["f1"] is not None:
+            parts.append(f"{name} F1 {entry['f1']:.3f}")
+        elif entry["simulated"]:
+            parts.append(
+                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated "
+                f"(and {entry['false_alarms']} on the real ground)"
+            )
+    left = timedelta(seconds=round(record["seconds_left"]))
+    return f"Epoch {record['epoch']}: {', '.join(parts)}; {left} left."

@@ -1,0 +1,48 @@
+"""The report of a pretraining run."""
+
+from pathlib import Path
+
+from ...pages.page import image, tag, write_page
+from ...pages.plot import line_plot
+from ..engine_run import Trained
+from .methods import methods_record
+
+_PANELS = {"truth": "the patch", "given": "what the network was given", "rebuilt": "what it rebuilt"}
+
+
+def write_pretraining_report(path: Path, trained: Trained) -> None:
+    card, history = trained.card, trained.history
+    masked = card.training["objective"] == "masked"
+    panels = {name: text for name, text in _PANELS.items() if masked or name != "given"}
+    losses = {
+        "training": [(record["epoch"], record["loss"]) for record in history],
+        "validation": [(record["epoch"], record["validation"]["loss"]) for record in history],
+    }
+    kept = losses["validation"][card.training["best_epoch"] - 1]
+    write_page(
+        path,
+        "Pretraining report",
+        tag(
+            "p",
+            f"On held-out ground the network rebuilds {card.scores['validation']['explained']:.1%} of the "
+            f"variance of {'the hidden half of each patch' if masked else 'each patch'}. It finds no sites "
+            "yet: give it to “Train a model” as the model to fine-tune (START_FROM). The share does not say "
+            "how much it will help there.",
+        ),
+        tag("h2", "Learning curves"),
+        line_plot(
+            losses, "epoch", "mean squared error", "The ring marks the epoch that was kept.", mark=kept
+        ),
+        tag("h2", "Rebuilt patches"),
+        tag(
+            "p",
+            f"Held-out ground. In each group, from left to right: {'; '.join(panels.values())}."
+            + " The half that was given is shown as it was." * masked
+            + " Light is higher than the ground around it, and dark lower." * card.input.is_terrain,
+        ),
+        *(
+            tag("figure", *(image(trained.examples[name][index], text) for name, text in panels.items()))
+            for index in range(len(trained.examples["truth"]))
+        ),
+        *methods_record(card),
+    )
