@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .card import SiteClass
+from .grid import Window
+from .patches import Lattice
 
 RECIPES = ("default", "karamitrou", "kazimi")
 OBJECTIVES = ("autoencoder", "masked")
@@ -16,13 +18,23 @@ SIMULATED_CLASSES = (
 
 
 class ReviewedPlace(NamedTuple):
-    """A cell inside a reviewed object, half its width in cells, and its label value."""
+    """A cell inside a reviewed object, half its width in cells, and its label value.
+
+    Detection's lattice of patches starts at `lattice_top` and `lattice_left` in this scene.
+    """
 
     scene: int
     row: int
     column: int
     radius: int
     value: int
+    lattice_top: int = 0
+    lattice_left: int = 0
+
+    def lattice(self, patch_size: int) -> Lattice:
+        beyond = self.radius + 2 * patch_size
+        extent = Window(self.lattice_top, self.lattice_left, self.row + beyond, self.column + beyond)
+        return Lattice(patch_size, extent)
 
 
 @dataclass(frozen=True)

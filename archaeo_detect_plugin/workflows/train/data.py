@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.card import ModelCard
 from ...core.errors import UserError
+from ...core.patches import Lattice
 from ...core.training import ReviewedPlace, TrainingPlan
 from ...core.training_tiles import UNJUDGED, Tile, TileStore
 from ...core.validation_split import Split, split_by_blocks
@@ -72,12 +73,14 @@ def _reviewed_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPla
     store = TileStore(folder, card.input.bands, 256)
     tiles, complete = choose_tiles(scenes, store, _REVIEW_BACKGROUND_TILES, plan.seed)
     amounts = store_tiles(store, scenes, tiles, len(card.classes) + 1)
-    reviewed = [
-        ReviewedPlace(number, row, column, *rest)
-        for number, scene in enumerate(scenes)
-        for row, column, *rest in scene.labels.reviewed
-        if Tile(number, row // store.side, column // store.side, store.side) in amounts
-    ]
+    reviewed = []
+    for number, scene in enumerate(scenes):
+        lattice = Lattice.on_map(card.patch_size, scene.reader.grid).extent
+        reviewed += [
+            ReviewedPlace(number, row, column, radius, value, lattice.top, lattice.left)
+            for row, column, radius, value in scene.labels.reviewed
+            if Tile(number, row // store.side, column // store.side, store.side) in amounts
+        ]
     if all(place.value == UNJUDGED for place in reviewed):
         raise UserError(
             "None of the accepted or rejected candidates lies on the raster. Choose the one in which they "
