@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from .errors import UserError
+from .networks import ARCHITECTURES, NetworkSpec, encoders_of, find_network
 
 FORMAT_VERSION = 1
 CARD_KEY = "archaeo_detect"
-ARCHITECTURES = ("simplenet", "segnet", "deeplabv3plus")
 SPECTRAL_METHODS = ("mlp", "likelihood")
-ENCODERS = ("slim", "resnet18", "resnet34", "resnet50")
 PATCH_SIZES = (64, 256)
 COLOURS = ("#e6194b", "#3cb44b", "#1f78ff", "#f5a300", "#911eb4", "#00b8c4", "#f032e6", "#9a6324")
 MAX_BANDS = 256
@@ -63,13 +62,13 @@ class InputRecipe:
     def __post_init__(self) -> None:
         _require(self.kind in ("terrain", "imagery", "spectra"), "input kind")
         numbers = self.band_numbers
-        _require(
-            len(numbers) == len(self.mean) * self.is_spectral and type(self.scene_bands) is int, "band count"
-        )
+        numbered_bands = len(self.mean) if self.is_spectral else 0
+        _require(len(numbers) == numbered_bands and type(self.scene_bands) is int, "band count")
         _require(
             all(type(number) is int and 0 < number <= self.scene_bands for number in numbers), "band number"
         )
-        _require(type(self.window) is int and self.window in (1, 1 + 2 * self.is_spectral), "window")
+        windows = (1, 3) if self.is_spectral else (1,)
+        _require(type(self.window) is int and self.window in windows, "window")
         _require(self.ranked in (False, self.window == 3), "window")
         _require(self.lit in (False, self.kind == "imagery"), "lighting")
         _require(len(self.mean) == len(self.std) and 0 < self.bands <= MAX_BANDS, "band count")
@@ -117,22 +116,21 @@ class ModelCard:
         return self.input.is_terrain or (self.training.get("recipe") == "default" and not self.input.lit)
 
     @property
-    def has_resnet(self) -> bool:
-        return self.encoder not in (None, "slim")
+    def network(self) -> NetworkSpec:
+        """A spectral classifier has none."""
+        return find_network(self.architecture, self.encoder)
 
     def __post_init__(self) -> None:
         _require(
             self.architecture in (SPECTRAL_METHODS if self.input.is_spectral else ARCHITECTURES),
             "architecture",
         )
+        least_units = 1 if self.architecture == "mlp" else 0
         _require(
-            type(self.hidden_units) is int
-            and (self.architecture == "mlp") <= self.hidden_units <= MAX_HIDDEN_UNITS,
-            "size",
+            type(self.hidden_units) is int and least_units <= self.hidden_units <= MAX_HIDDEN_UNITS, "size"
         )
         _require(self.architecture == "mlp" or not self.input.ranked, "window")
-        encoders = ENCODERS if self.architecture == "deeplabv3plus" else (None,)
-        _require(self.encoder in encoders, "encoder")
+        _require(self.encoder in encoders_of(self.architecture), "encoder")
         _require(type(self.patch_size) is int and self.patch_size in PATCH_SIZES, "patch size")
         _require(_is_number(self.cell_size_m, 0.05 if self.input.is_terrain else 0.001, 1000), "cell size")
         names = {site_class.name for site_class in self.classes}

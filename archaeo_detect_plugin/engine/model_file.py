@@ -28,9 +28,8 @@ def new_network(card: ModelCard) -> nn.Module:
         return Perceptron(channels, window, card.hidden_units, len(card.classes))
     if card.architecture == "likelihood":
         return Likelihood(channels, window, len(card.classes))
-    return build_network(
-        card.architecture, card.encoder, channels, len(card.classes) + 1 if card.classes else channels
-    )
+    outputs = len(card.classes) + 1 if card.classes else channels
+    return build_network(card.network, channels, outputs)
 
 
 def save_model(path: Path, network: nn.Module, card: ModelCard) -> None:
@@ -75,7 +74,9 @@ def _is_wiped(name: str, tensor: Tensor, card: ModelCard) -> bool:
     """For models that have no checksum. Training leaves no layer all zero, nor a long run of zeros in one."""
     if (tensor.ndim > 1 or name.endswith("running_var")) and not tensor.any():
         return True
-    # A ResNet's ImageNet weights have dead filters, and the spectral classifiers have matrices half of zeros.
-    if tensor.ndim < 4 or not card.training or card.has_resnet or tensor.numel() < _BLANK_RUN:
+    if tensor.ndim < 4 or not card.training or tensor.numel() < _BLANK_RUN:
+        return False
+    # ImageNet weights have dead filters.
+    if not card.input.is_spectral and card.network.imagenet_weights:
         return False
     return not tensor.flatten().unfold(0, _BLANK_RUN, _BLANK_RUN).any(1).all()

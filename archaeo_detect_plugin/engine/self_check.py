@@ -6,6 +6,7 @@ import torch
 
 from ..core.errors import UserError
 from ..core.messages import Message
+from ..core.networks import DEFAULT_NETWORK
 from .device import choose_device, describe_device, laid_out
 from .networks import build_network
 
@@ -21,7 +22,7 @@ def check(request: Message) -> Message:
     device = choose_device(request.fields.get("device", "auto"))
     torch.manual_seed(0)
     # In training mode, the batch norms keep the signal of random weights from fading away.
-    network, batch = build_network("deeplabv3plus", "slim", 3, 2).train(), torch.randn(2, 3, 64, 64)
+    network, batch = build_network(DEFAULT_NETWORK, 3, 2).train(), torch.randn(2, 3, 64, 64)
     with torch.no_grad():
         expected = network(batch)
         logits = laid_out(network, device)(laid_out(batch, device)).cpu()

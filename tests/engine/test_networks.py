@@ -5,25 +5,26 @@ import pytest
 import torch
 from torch import nn
 
-from archaeo_detect_plugin.core.card import ENCODERS, InputRecipe
+from archaeo_detect_plugin.core.card import InputRecipe
 from archaeo_detect_plugin.core.errors import UserError
+from archaeo_detect_plugin.core.networks import NETWORKS, find_network
 from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
-from archaeo_detect_plugin.engine.networks import build_network
+from archaeo_detect_plugin.engine.networks import build_network, encoder_of, head_of, module_of
 from archaeo_detect_plugin.engine.networks.folding import folded, tuned_for_cpu
 from archaeo_detect_plugin.engine.networks.winograd import Winograd
 
-NETWORKS = [("simplenet", None), ("segnet", None), *(("deeplabv3plus", encoder) for encoder in ENCODERS)]
+SIMPLENET, SEGNET = find_network("simplenet", None), find_network("segnet", None)
 
 
-@pytest.mark.parametrize(("architecture", "encoder"), NETWORKS)
+@pytest.mark.parametrize("spec", NETWORKS, ids=lambda spec: spec.encoder or spec.architecture)
 @pytest.mark.parametrize(("size", "bands"), [(64, 1), (256, 7)])
-def test_contract(card, tmp_path, architecture, encoder, size, bands):
+def test_contract(card, tmp_path, spec, size, bands):
     """Runs on the GPU where there is one."""
     card = replace(
         card,
-        architecture=architecture,
-        encoder=encoder,
+        architecture=spec.architecture,
+        encoder=spec.encoder,
         patch_size=size,
         input=InputRecipe("imagery", (0,) * bands, (1,) * bands),
     )
@@ -32,6 +33,10 @@ def test_contract(card, tmp_path, architecture, encoder, size, bands):
     network = new_network(card).to(device)
     network(torch.randn(2, bands, 64, 64, device=device)).square().mean().backward()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
+    assert card.network == spec
+    assert list(encoder_of(network).parameters())
+    assert head_of(network)[1].out_channels == 4
+    assert hasattr(module_of(spec), "load_imagenet") == bool(spec.imagenet_weights)
 
     patch = torch.randn(1, bands, size, size)
     save_model(tmp_path / "model", network, card)
@@ -48,7 +53,7 @@ def test_contract(card, tmp_path, architecture, encoder, size, bands):
 
 
 def test_simplenet_is_the_papers():
-    first, relu, pool, up, head = build_network("simplenet", None, 3, 4)
+    first, relu, pool, up, head = build_network(SIMPLENET, 3, 4)
     assert (first.weight.shape, first.stride) == ((32, 3, 5, 5), (1, 1))
     assert isinstance(relu, nn.ReLU)
     assert (pool.kernel_size, pool.stride) == (2, 2)
@@ -59,7 +64,7 @@ def test_simplenet_is_the_papers():
 @pytest.mark.parametrize("size", [64, 256])
 def test_simplenet_folded_equals_its_layers_in_turn(size):
     torch.manual_seed(0)
-    network, patches = build_network("simplenet", None, 3, 5), torch.randn(3, 3, size, size)
+    network, patches = build_network(SIMPLENET, 3, 5), torch.randn(3, 3, size, size)
     as_written = nn.Sequential(*network)(patches)
     with torch.no_grad():
         torch.testing.assert_close(network(patches), as_written, atol=1e-5, rtol=0)
@@ -71,9 +76,7 @@ def test_simplenet_folded_equals_its_layers_in_turn(size):
 
 
 def test_segnet_mirrors_vgg16():
-    layers = [
-        module for module in build_network("segnet", None, 3, 3).modules() if isinstance(module, nn.Conv2d)
-    ]
+    layers = [module for module in build_network(SEGNET, 3, 3).modules() if isinstance(module, nn.Conv2d)]
     encoder, decoder = layers[:13], layers[13:]
     assert [layer.out_channels for layer in encoder] == [64] * 2 + [128] * 2 + [256] * 3 + [512] * 6
     assert [(layer.out_channels, layer.in_channels) for layer in reversed(decoder)] == [
@@ -85,7 +88,7 @@ def test_segnet_mirrors_vgg16():
 def test_damaged_weights_are_refused(card, tmp_path, damage):
     path, network = (
         tmp_path / "model",
-        build_network("simplenet", None, 3, 4) if damage == "other network" else new_network(card),
+        build_network(SIMPLENET, 3, 4) if damage == "other network" else new_network(card),
     )
     if damage == "not a number":
         next(network.parameters()).data[0] = torch.nan
@@ -114,7 +117,10 @@ def test_device_order(monkeypatch, cuda, mps, chosen):
 )
 def test_tuning_for_the_cpu_changes_no_result(architecture, size, replaced):
     torch.manual_seed(0)
-    network, batch = build_network(architecture, "resnet18", 3, 4), torch.randn(2, 3, size, size)
+    network, batch = (
+        build_network(find_network(architecture, "resnet18"), 3, 4),
+        torch.randn(2, 3, size, size),
+    )
     batch[1, :, : size // 2] = 0
     batches = [batch, batch[..., :128, :128]]  # the second look's
     with torch.no_grad():

@@ -23,8 +23,8 @@ class Batches:
         self._network, self._device = network, device
         self._classes = len(card.classes)
         self.size = max(1, _batch_cells(device) // card.patch_size**2)
-        if device.type == "cpu" and card.has_resnet:
-            self.size *= 2  # its many weights are laid out anew for each batch
+        if device.type == "cpu":
+            self.size *= card.network.cpu_batch_factor
         self.half = cuda_generation(device) >= 7
         self._count = 0
 

@@ -1,26 +1,30 @@
-"""The segmentation networks. Each maps (N, channels, H, W) to class logits of the same size."""
+"""The segmentation networks, which `core.networks` lists.
+
+Each one's module has `build(spec, channels, outputs)`, and `load_imagenet(network, weights, channels)` if
+there are such weights for it. A network maps (N, channels, H, W) to class logits of the same size. It has
+an `encoder`, and declares its layers in the order in which they run. Model files store the layers' names.
+"""
+
+from importlib import import_module
+from types import ModuleType
 
 from torch import nn
 
-from .deeplab import deeplabv3plus
-from .segnet import SegNet
-from .simplenet import SimpleNet
-from .slim import SlimDeepLab
+from ...core.networks import NetworkSpec
 
 
-def build_network(architecture: str, encoder: str | None, channels: int, outputs: int) -> nn.Module:
+def module_of(spec: NetworkSpec) -> ModuleType:
+    return import_module(f".{spec.module}", __package__)
+
+
+def build_network(spec: NetworkSpec, channels: int, outputs: int) -> nn.Module:
     """A network with random weights. Nothing is downloaded."""
-    if architecture == "simplenet":
-        return SimpleNet(channels, outputs)
-    if architecture == "segnet":
-        return SegNet(channels, outputs)
-    if encoder in (None, "slim"):
-        return SlimDeepLab(channels, outputs)
-    return deeplabv3plus(str(encoder), channels, outputs)
+    network: nn.Module = module_of(spec).build(spec, channels, outputs)
+    return network
 
 
 def encoder_of(network: nn.Module) -> nn.Module:
-    return network[0] if isinstance(network, SimpleNet) else network.get_submodule("encoder")
+    return network.get_submodule("encoder")
 
 
 def head_of(network: nn.Module) -> tuple[str, nn.Conv2d]:

@@ -5,6 +5,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...core.networks import NetworkSpec
+
 _VGG16_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # width, convolutions
 
 
@@ -40,3 +42,7 @@ def _convolutions(widths: list[int]) -> nn.Sequential:
             nn.ReLU(inplace=True),
         ]
     return nn.Sequential(*layers)
+
+
+def build(spec: NetworkSpec, channels: int, outputs: int) -> nn.Module:
+    return SegNet(channels, outputs)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...core.networks import NetworkSpec
+
 
 class SimpleNet(nn.Sequential):
     """The paper's last two layers, softmax and cross-entropy, are applied by the callers."""
@@ -16,6 +18,10 @@ class SimpleNet(nn.Sequential):
             nn.ConvTranspose2d(32, 32, 4, stride=2, padding=1),
             nn.Conv2d(32, outputs, 1),
         )
+
+    @property
+    def encoder(self) -> nn.Module:
+        return self[0]
 
     def forward(self, channels: Tensor) -> Tensor:
         """The same function as the layers in turn, in a third of the work."""
@@ -43,3 +49,7 @@ class SimpleNet(nn.Sequential):
         taps = torch.einsum("imyx,om->oiyx", up_weight, mixing).unflatten(3, (2, 2)).unflatten(2, (2, 2))
         weight = taps.flip(2, 4).permute(0, 3, 5, 1, 2, 4).flatten(0, 2)
         return weight, (mixing @ up_bias + head_bias).repeat_interleave(4)
+
+
+def build(spec: NetworkSpec, channels: int, outputs: int) -> nn.Module:
+    return SimpleNet(channels, outputs)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...core.networks import NetworkSpec
+
 _FINE, _MIDDLE, _COARSE = 32, 48, 96
 _ATROUS_RATES = (1, 2, 4)
 _BRANCH = 24
@@ -76,3 +78,7 @@ class SlimDeepLab(nn.Module):
 
 def _doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2, mode="bilinear")
+
+
+def build(spec: NetworkSpec, channels: int, outputs: int) -> nn.Module:
+    return SlimDeepLab(channels, outputs)

@@ -13,7 +13,7 @@ from ...core.training import TrainingPlan
 from ...core.training_tiles import BACKGROUND
 from ..channels import channel_count
 from ..model_file import load_model, new_network
-from ..networks import head_of
+from ..networks import head_of, module_of
 
 
 def starting_network(card: ModelCard, plan: TrainingPlan) -> nn.Module:
@@ -21,7 +21,7 @@ def starting_network(card: ModelCard, plan: TrainingPlan) -> nn.Module:
     if plan.start_from:
         _inherit(network, card, plan)
     elif plan.imagenet:
-        _load_imagenet(network.get_submodule("encoder"), card, plan.imagenet_folder)
+        _load_imagenet(network, card, plan.imagenet_folder)
     return network
 
 
@@ -49,19 +49,15 @@ def _inherited_outputs(card: ModelCard, earlier_card: ModelCard, plan: TrainingP
     return pairs
 
 
-def _load_imagenet(encoder: nn.Module, card: ModelCard, folder: str) -> None:
-    from timm.models import adapt_input_conv
-
-    repository = f"timm/{card.encoder}.a1_in1k"
+def _load_imagenet(network: nn.Module, card: ModelCard, folder: str) -> None:
+    repository = card.network.imagenet_weights
     offline = (
         f"Download model.safetensors from huggingface.co/{repository}, and give its folder as "
         "IMAGENET_FOLDER."
     )
     path = Path(folder, "model.safetensors") if folder else _download(repository, offline)
     try:
-        weights = {name: tensor for name, tensor in load_file(path).items() if not name.startswith("fc.")}
-        weights["conv1.weight"] = adapt_input_conv(channel_count(card.input), weights["conv1.weight"])
-        encoder.load_state_dict(weights)
+        module_of(card.network).load_imagenet(network, load_file(path), channel_count(card.input))
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise UserError(
             f"{path} is missing, or does not hold weights for {card.encoder}. {offline}"

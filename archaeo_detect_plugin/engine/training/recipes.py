@@ -4,13 +4,13 @@ import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...core.card import ModelCard
+from ...core.networks import TrainingEffort
 from ...core.training import TrainingPlan
 from ..device import laid_out
 from ..model_file import load_model
@@ -33,20 +33,7 @@ from .schedule import Schedule
 from .validation.samples import validation_cells
 from .validation.verdict_check import VerdictCheck
 
-
-class _Effort(NamedTuple):
-    batch_cells: int
-    steps_per_epoch: int
-    rate: float
-
-
-# Many small steps teach more than a few large ones in the same time on a CPU.
-_EFFORTS = {
-    "slim": _Effort(4 * 256**2, 50, 5e-3),
-    "simplenet": _Effort(2 * 256**2, 100, 5e-3),
-    "resnet": _Effort(2 * 256**2, 30, 2e-3),
-    "segnet": _Effort(256**2, 10, 1e-3),
-}
+# Shares of the network's learning rate.
 _IMAGENET_RATE = 0.3
 _FINE_TUNING_RATE = 0.1
 _REVIEW_RATE = 0.5
@@ -66,8 +53,8 @@ class _Run:
     started: float  # when the time allowed began to run
 
     @property
-    def effort(self) -> _Effort:
-        return _EFFORTS.get(self.card.encoder or self.card.architecture, _EFFORTS["resnet"])
+    def effort(self) -> TrainingEffort:
+        return self.card.network.effort
 
     @property
     def batch_size(self) -> int:
@@ -128,9 +115,11 @@ def _default(run: _Run) -> Trainer:
         run.network, (shares.max() / shares.clamp(min=1e-6)).pow(0.25).minimum(boost)
     )
     schedule = run.schedule(run.steps_for(epoch_cells))
-    rate = run.effort.rate * (
-        _FINE_TUNING_RATE if plan.fine_tuning else _IMAGENET_RATE if plan.imagenet else 1
-    )
+    rate = run.effort.learning_rate
+    if plan.fine_tuning:
+        rate *= _FINE_TUNING_RATE
+    elif plan.imagenet:
+        rate *= _IMAGENET_RATE
     return Trainer(
         run.network,
         Segmentation(
@@ -159,7 +148,7 @@ def _review(run: _Run, threshold: float) -> Trainer:
         laid_out(folded(first_model), run.device),
         run.batch_size,
     )
-    schedule, rate = run.schedule(run.effort.steps_per_epoch), run.effort.rate * _REVIEW_RATE
+    schedule, rate = run.schedule(run.effort.steps_per_epoch), run.effort.learning_rate * _REVIEW_RATE
     optimiser = muon_and_adamw(run.network, lambda step: rate * schedule.rate(step))
     return Trainer(run.network, objective, optimiser, schedule, steady_norms=True)
 
@@ -208,7 +197,7 @@ def _pretraining(run: _Run) -> Trainer:
     return Trainer(
         run.network,
         Reconstruction(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng),
-        muon_and_adamw(run.network, lambda step: run.effort.rate * schedule.rate(step))
+        muon_and_adamw(run.network, lambda step: run.effort.learning_rate * schedule.rate(step))
         if masked
         else plain_adam(run.network),
         schedule,

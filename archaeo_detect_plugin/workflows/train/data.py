@@ -17,8 +17,6 @@ from .tiling import Scene, choose_tiles, labelled_tiles, store_tiles
 
 _LABELLED_SHARE, _UNLABELLED_SHARE = 0.15, 0.1
 _BACKGROUND_CELLS = 2**27
-# Validation runs after every epoch, so slow networks get less of it. In squares of 512 × 512 cells.
-_MOST_VALIDATION = {"slim": 48, "simplenet": 48, "resnet18": 12, "resnet34": 12, "resnet50": 8, "segnet": 3}
 _FEW_TILES = 24
 _REVIEW_BACKGROUND_TILES = 256
 
@@ -106,7 +104,7 @@ def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> N
 def _labelled_split(
     card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, plan: TrainingPlan
 ) -> Split:
-    most = _MOST_VALIDATION[card.encoder or card.architecture] * (1 if side == 256 else 6)
+    most = card.network.effort.validation_squares * (1 if side == 256 else 6)
     for tiles in (2, 1):
         split = split_by_blocks(amounts, tiles, _LABELLED_SHARE, most, plan.seed)
         if any(amounts[tile][1:].any() for tile in amounts.keys() - set(split.training)):
@@ -124,7 +122,7 @@ def _unlabelled_split(
     least = 256 if plan.simulate else 64
     sizes = [cells // side for cells in (1024, 512, 256, 64) if cells >= max(side, least)]
     tiles = next((size for size in sizes if len({tile.block(size) for tile in amounts}) >= 40), sizes[-1])
-    most = max(1, 2 * _MOST_VALIDATION[card.encoder or card.architecture] // 3)
+    most = max(1, 2 * card.network.effort.validation_squares // 3)
     split = split_by_blocks(amounts, tiles, _UNLABELLED_SHARE, most, plan.seed)
     held = sum(amounts[tile].sum() for tile in amounts.keys() - set(split.training))
     if 4 * held < least**2:

@@ -125,9 +125,9 @@ def plan_training(settings: TrainSettings, data: TrainingData, start: Model | No
 
 def network_for(settings: TrainSettings, first: ModelCard | None) -> tuple[str, str | None]:
     """Architecture and encoder."""
-    asked = settings.architecture, settings.encoder if settings.architecture == "deeplabv3plus" else None
+    asked = settings.network.architecture, settings.network.encoder
     if first is None:
-        if settings.imagenet and asked[1] in (None, "slim"):
+        if settings.imagenet and not settings.network.imagenet_weights:
             raise UserError(
                 "ImageNet weights exist only for DeepLabv3+ with a ResNet encoder. Set ENCODER to "
                 "resnet18, or do without them."

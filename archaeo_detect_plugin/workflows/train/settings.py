@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...core.networks import DEFAULT_NETWORK, NetworkSpec, find_network
+
 FIRST_WEIGHTS = ("auto", "bundled", "random")
 INPUT_KINDS = ("auto", "terrain", "imagery", "hillshade")
 DEFAULT_MINUTES = 10
@@ -38,8 +40,8 @@ class TrainSettings:
     seed: int = 0
     device: str = "auto"
     state: Path | None = None  # a file from which a stopped run carries on
-    architecture: str = "deeplabv3plus"
-    encoder: str = "slim"
+    architecture: str = DEFAULT_NETWORK.architecture
+    encoder: str | None = DEFAULT_NETWORK.encoder
     patch_size: int | None = None
     cell_size_m: float | None = None
     input_kind: str = "auto"
@@ -55,8 +57,12 @@ class TrainSettings:
     proxy: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def network(self) -> NetworkSpec:
+        return find_network(self.architecture, self.encoder)
+
+    @property
     def has_default_network(self) -> bool:
-        return (self.architecture, self.encoder) == (TrainSettings.architecture, TrainSettings.encoder)
+        return self.network == DEFAULT_NETWORK
 
     @property
     def leaves_start_open(self) -> bool:

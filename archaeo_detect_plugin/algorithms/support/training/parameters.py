@@ -10,7 +10,7 @@ from qgis.core import (
     QgsPropertyDefinition,
 )
 
-from ....core.card import ARCHITECTURES, ENCODERS
+from ....core.networks import ARCHITECTURES, ENCODERS
 from ....core.training import OBJECTIVES, RECIPES, SIMULATED_CLASSES
 from ....workflows.train.settings import DEFAULT_MINUTES, FIRST_WEIGHTS, INPUT_KINDS
 from ..parameters import (
@@ -98,7 +98,7 @@ def _network_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]
         choice(
             "ARCHITECTURE",
             tr("Network"),
-            ARCHITECTURES[::-1],
+            ARCHITECTURES,
             "deeplabv3plus is the most accurate in a given time. segnet needs a GPU.",
         ),
         explained(

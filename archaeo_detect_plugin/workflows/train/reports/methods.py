@@ -19,7 +19,7 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
             "on the same computer."
         )
     return [
-        ("Network", " with encoder ".join(filter(None, (card.architecture, card.encoder)))),
+        ("Network", card.network.title),
         ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
         ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
         *_lesson(card),
