@@ -71,8 +71,8 @@ class Window:
         return Window(
             self.top // side * side,
             self.left // side * side,
-            -(-self.bottom // side) * side,
-            -(-self.right // side) * side,
+            math.ceil(self.bottom / side) * side,
+            math.ceil(self.right / side) * side,
         )
 
     def shifted(self, down: int, right: int) -> "Window":

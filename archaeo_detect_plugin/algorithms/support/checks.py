@@ -57,7 +57,9 @@ def _is_acceptable(
 
 def names_in(value: Any) -> list[str]:
     """From a list, or from text with commas, semicolons or spaces."""
-    items = value if isinstance(value, list) else [value] if value else []
+    if not value:
+        return []
+    items = value if isinstance(value, list) else [value]
     return [name for item in items for name in re.findall(r"[^,;\s]+", str(item).lower())]
 
 

@@ -60,7 +60,8 @@ def positions_of_both(cells: Sequence[Cell], x_first: bool) -> tuple[list[Positi
         is_small = all(abs(parse_coordinate(part, cell.where, "any").size) <= 180 for part in parts)
         is_latitude_first = is_small and not x_first and not text.upper().startswith("POINT")
         pairs.append((second, first) if is_latitude_first else (first, second))
-        small += is_small
+        if is_small:
+            small += 1
     return positions_of_pairs(pairs, in_degrees=small > len(cells) / 2)
 
 

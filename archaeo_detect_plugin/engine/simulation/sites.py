@@ -133,7 +133,9 @@ def bomb_crater(spot: Spot) -> np.ndarray | None:
         hollow = np.minimum(hollow, floor) / floor
         depth = max(LEAST_DEPTH_M, depth * floor ** rng.uniform(0, 0.5))
         spot.flatten(step(r, 0.5, 0.95))
-    rim = depth * rng.uniform(0.03, 0.3) * (rng.random() < 0.65)
+    rim = depth * rng.uniform(0.03, 0.3)
+    if rng.random() >= 0.65:
+        rim = 0
     spoil = ridge(r - 1.08, 1) ** np.where(r < 1.08, 25, rng.uniform(4, 14))
     spot.add(rim * spoil * np.clip(1 + 0.35 * spot.lumps(1.5), 0, 2) - depth * hollow)
     return r

@@ -9,6 +9,7 @@ from osgeo import gdal
 
 from ...core.errors import UserError
 from ...core.grid import Bounds, GeoTransform, Window
+from ..raster.kind import RasterKind, raster_kind
 from ..raster.resampling import bounds_of
 from ..raster.source import raster_names
 from .listing import ListedFile
@@ -78,7 +79,7 @@ def read_header(candidate: ListedFile) -> Tile:
         raise UserError("It is not placed on the map. Its world file may be missing.")
     band = dataset.GetRasterBand(1)
     storage = band.DataType, band.GetNoDataValue(), band.GetScale(), band.GetOffset(), band.GetUnitType()
-    is_picture = dataset.RasterCount > 2 or (band.DataType == gdal.GDT_Byte and band.GetScale() in (None, 1))
+    is_picture = raster_kind(dataset) is RasterKind.PICTURE
     size = dataset.RasterYSize, dataset.RasterXSize
     return Tile(
         *candidate[:2],

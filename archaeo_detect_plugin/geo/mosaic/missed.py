@@ -21,7 +21,7 @@ def is_paperwork(name: str) -> bool:
     return bool(_PAPERS.search(name.rpartition("/")[2]))
 
 
-class MissedGround:
+class MissedTiles:
     def __init__(self, tiles: Sequence[Tile]) -> None:
         self._bounds = np.array([tile.bounds for tile in tiles]).reshape(-1, 4)
         self._stems = {_stem(tile.name) for tile in tiles}
@@ -42,7 +42,7 @@ class MissedGround:
                 return ""
             return f"It may hold ground, in a format that cannot be read. Convert it to a GeoTIFF, {_REMEDY}"
         rows = _table(head)
-        if not _is_ground(rows, is_long=len(head) == _HEAD_BYTES):
+        if not _is_terrain(rows, is_long=len(head) == _HEAD_BYTES):
             return ""
         if len(rows[0]) < _LEAST_GRID_COLUMNS:
             points = np.array([row[:3] for row in rows + _table(tail)], float)
@@ -110,7 +110,7 @@ def _table(data: bytes) -> list[list[str]]:
     return rows if 2 * len(rows) > len(lines) - 8 else []
 
 
-def _is_ground(rows: list[list[str]], is_long: bool) -> bool:
+def _is_terrain(rows: list[list[str]], is_long: bool) -> bool:
     """A list of sites is short, and its places do not line up."""
     if not rows or is_long:
         return bool(rows)

@@ -1,5 +1,6 @@
 """Where a virtual raster or a sparse GeoTIFF stores anything, known without reading a cell."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import groupby
@@ -86,10 +87,10 @@ def _stored_blocks(band: gdal.Band) -> list[Window]:
     if not flags & gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY:
         return [Window(0, 0, band.YSize, band.XSize)]
     (width, height), windows = band.GetBlockSize(), []
-    for row in range(-(-band.YSize // height)):
+    for row in range(math.ceil(band.YSize / height)):
         offsets = (
             band.GetMetadataItem(f"BLOCK_OFFSET_{column}_{row}", "TIFF")
-            for column in range(-(-band.XSize // width))
+            for column in range(math.ceil(band.XSize / width))
         )
         left = 0
         for stored, run in groupby(offsets, bool):

@@ -1,5 +1,6 @@
 """A raster file as the user has it: its place on the map, and its own cells as clean numbers."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -143,14 +144,15 @@ class Source:
                     missing[index] |= (values[index] >= np.float32(least)) & (
                         values[index] <= np.float32(most)
                     )
-        unseen = missing.all(0) | ~np.isfinite(values).all(0) if self._is_picture else missing.any(0)
+        if self._nodata_takes_all_bands:
+            unseen = missing.all(0) | ~np.isfinite(values).all(0)
+        else:
+            unseen = missing.any(0)
         if self.input.bands:
-            unseen |= (
-                np.isin(values, _SPECTRAL_FILL).any(0)
-                if np.fmin.reduce(values, None) <= max(_SPECTRAL_FILL)
-                else False
-            )
-            unseen |= ~values.any(0) if len(values) > 2 else False
+            if np.fmin.reduce(values, None) <= max(_SPECTRAL_FILL):
+                unseen |= np.isin(values, _SPECTRAL_FILL).any(0)
+            if len(values) > 2:
+                unseen |= ~values.any(0)
         for band in self._alpha:
             unseen |= band.ReadAsArray(*area) == 0
         self._footprint.mark_outside(unseen, window)
@@ -160,7 +162,7 @@ class Source:
         return self.scaled(values) if self.palette is None else values
 
     @cached_property
-    def _is_picture(self) -> bool:
+    def _nodata_takes_all_bands(self) -> bool:
         """One channel of a picture is often as dark or bright as its nodata value. That is still a colour."""
         ordinary = self.is_8_bit or self.bands[0].GetNoDataValue() in (None, 0)
         return ordinary and len(self.bands) > 1 and not self.input.bands
@@ -192,7 +194,7 @@ class Source:
         """Row by row. In a sparse raster they lie where it stores something."""
         rows, columns = (min(_SAMPLE_SIDE, side) for side in self.window.shape)
         tops, lefts = (
-            np.linspace(0, side - square, min(_SAMPLES_A_SIDE, -(-side // square)), dtype=int).tolist()
+            np.linspace(0, side - square, min(_SAMPLES_A_SIDE, math.ceil(side / square)), dtype=int).tolist()
             for side, square in zip(self.window.shape, (rows, columns), strict=True)
         )
         squares = [Window(top, left, top + rows, left + columns) for top in tops for left in lefts]
@@ -202,12 +204,15 @@ class Source:
 
     @property
     def is_8_bit(self) -> bool:
-        band = self.bands[0]
-        return self.palette is not None or (band.DataType == gdal.GDT_Byte and band.GetScale() in (None, 1))
+        return self.palette is not None or stores_8_bits(self.bands[0])
 
     @property
     def files(self) -> list[str]:
         return self.dataset.GetFileList() or []
+
+
+def stores_8_bits(band: gdal.Band) -> bool:
+    return band.DataType == gdal.GDT_Byte and band.GetScale() in (None, 1)
 
 
 def raster_names(container: gdal.Dataset) -> str:

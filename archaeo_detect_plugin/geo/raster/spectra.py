@@ -59,7 +59,9 @@ def sample_pixels(reader: GridReader, count: int, seed: int) -> np.ndarray:
         if len(keys) > count:
             kept = np.argpartition(keys, count)[:count]
             pixels, keys = pixels[kept], keys[kept]
-        if (with_data := with_data + bool(len(valid))) == _MOST_SAMPLED_BLOCKS:
+        if len(valid):
+            with_data += 1
+        if with_data == _MOST_SAMPLED_BLOCKS:
             break
     if not len(pixels):
         raise UserError(no_data_message(reader.source))

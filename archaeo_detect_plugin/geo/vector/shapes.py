@@ -101,9 +101,9 @@ def iou(first: ogr.Geometry, second: ogr.Geometry) -> float:
     return min(1.0, shared / (area_of(first) + area_of(second) - shared)) if shared else 0.0
 
 
-def share_inside(shape: ogr.Geometry, ground: ogr.Geometry) -> float:
+def share_inside(shape: ogr.Geometry, region: ogr.Geometry) -> float:
     """Of a polygon's area, or of a line's length."""
-    inside = shape.Intersection(ground)
+    inside = shape.Intersection(region)
     if shape.GetDimension() == 2:
         return area_of(inside) / shape.GetArea()
     return sum(part.Length() for part in objects_of(inside) if part.GetDimension() == 1) / shape.Length()

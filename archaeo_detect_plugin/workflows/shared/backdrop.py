@@ -1,4 +1,4 @@
-"""The ground behind candidates, to look at: one raster, or a folder of tiles."""
+"""The terrain or image behind candidates, to look at: one raster, or a folder of tiles."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from ...geo.mosaic.layout import layout_for
 from ...geo.mosaic.reader import Mosaic, OpenTile
 from ...geo.raster.conversion import Conversion
 from ...geo.raster.decoded import CachedSource
-from ...geo.raster.heights import height_conversion, looks_like_picture
+from ...geo.raster.heights import height_conversion
+from ...geo.raster.kind import RasterKind, raster_kind
 from ...geo.raster.reader import GridReader
 from ...geo.raster.source import RasterInput, Source
 from .tile_folder import TileFolder, find_tiles
@@ -35,25 +36,25 @@ class Backdrop:
     is_terrain: bool
 
 
-def open_backdrop(ground: RasterInput | TileFolder, progress: Progress) -> Backdrop:
-    return _of_tiles(ground, progress) if isinstance(ground, TileFolder) else _of_raster(ground, progress)
+def open_backdrop(rasters: RasterInput | TileFolder, progress: Progress) -> Backdrop:
+    return _of_tiles(rasters, progress) if isinstance(rasters, TileFolder) else _of_raster(rasters, progress)
 
 
 def _of_raster(raster: RasterInput, progress: Progress) -> Backdrop:
     source = Source(raster)
-    terrain = not looks_like_picture(source)
-    cell = _cell_size(source, terrain)
-    reader = GridReader(source, cell, height_conversion(source) if terrain else Conversion(), progress)
-    return Backdrop(reader.read, lambda _: [raster.path], reader.grid, source.crs, cell, terrain)
+    is_terrain = raster_kind(source) is RasterKind.HEIGHTS
+    cell = _cell_size(math.sqrt(math.prod(source.cell_size_m)), is_terrain)
+    reader = GridReader(source, cell, height_conversion(source) if is_terrain else Conversion(), progress)
+    return Backdrop(reader.read, lambda _: [raster.path], reader.grid, source.crs, cell, is_terrain)
 
 
 def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
     tiles, _ = find_tiles(region, read_header, progress)
-    terrain = not all(tile.is_picture for tile in tiles)
-    tiles = sorted((tile for tile in tiles if tile.is_picture != terrain), reverse=True)
-    own = layout_for(tiles, None)
-    cell = max(own.cell_size_m, _FINEST_TERRAIN_M * terrain)
-    layout, bands = layout_for(tiles, cell), 1 if terrain else Source(RasterInput(tiles[0].path)).band_count
+    is_terrain = not all(tile.is_picture for tile in tiles)
+    tiles = sorted((tile for tile in tiles if tile.is_picture != is_terrain), reverse=True)
+    cell = _cell_size(layout_for(tiles, None).cell_size_m, is_terrain)
+    layout = layout_for(tiles, cell)
+    bands = 1 if is_terrain else Source(RasterInput(tiles[0].path)).band_count
     tops, lefts, bottoms, rights = np.array(
         [astuple(layout.window_of(tile)) for tile in progress.checked(tiles)]
     ).T
@@ -68,10 +69,10 @@ def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
         source = CachedSource(RasterInput(tile.path, tile.crs, height_factor=region.height_factor))
         if source.band_count != bands:
             raise UserError("It has other bands than the rest.")
-        return OpenTile(source, height_conversion(source) if terrain else Conversion())
+        return OpenTile(source, height_conversion(source) if is_terrain else Conversion())
 
     reported: set[Tile] = set()
-    mosaic = Mosaic(layout, bands, False, open_tile, heights=terrain)
+    mosaic = Mosaic(layout, bands, False, open_tile, heights=is_terrain)
 
     def read(window: Window) -> np.ndarray:
         values, failed, _, _ = mosaic.read(window, under(window.grown(16)))
@@ -81,9 +82,9 @@ def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
         return values
 
     return Backdrop(
-        read, lambda window: [tile.path for tile in under(window)], layout.grid, layout.crs, cell, terrain
+        read, lambda window: [tile.path for tile in under(window)], layout.grid, layout.crs, cell, is_terrain
     )
 
 
-def _cell_size(source: Source, terrain: bool) -> float:
-    return max(math.sqrt(math.prod(source.cell_size_m)), _FINEST_TERRAIN_M * terrain)
+def _cell_size(own_cell_m: float, is_terrain: bool) -> float:
+    return max(own_cell_m, _FINEST_TERRAIN_M) if is_terrain else own_cell_m

@@ -9,7 +9,8 @@ from ...core.progress import Progress
 from ...geo.raster.brightness import brightness_conversion
 from ...geo.raster.cluster_map import scene_bands
 from ...geo.raster.conversion import Conversion
-from ...geo.raster.heights import doubt_about_heights, height_conversion, true_cell_size
+from ...geo.raster.heights import height_conversion, true_cell_size
+from ...geo.raster.kind import doubt_about_heights
 from ...geo.raster.reader import GridReader
 from ...geo.raster.source import Source
 from ...geo.raster.spectra import spectral_reader

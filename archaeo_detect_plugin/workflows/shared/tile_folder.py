@@ -15,7 +15,7 @@ from ...core.progress import Progress
 from ...geo.mosaic.headers import Tile
 from ...geo.mosaic.layout import is_on_earth
 from ...geo.mosaic.listing import ListedFile, Listing, list_folder, suffix_of
-from ...geo.mosaic.missed import MissedGround, is_paperwork
+from ...geo.mosaic.missed import MissedTiles, is_paperwork
 from ...geo.raster.source import parse_crs
 from ...geo.zone_prefix import zone_prefix_fault
 
@@ -51,10 +51,10 @@ def find_tiles(
 
 
 def _warn_of_twins(tiles: list[Tile], progress: Progress) -> None:
-    by_ground = defaultdict(list)
+    by_corner = defaultdict(list)
     for tile in tiles:
-        by_ground[tile.transform[0], tile.transform[3], tile.is_picture].append(tile.name)
-    if twice := next((names for names in by_ground.values() if len(names) > 1), None):
+        by_corner[tile.transform[0], tile.transform[3], tile.is_picture].append(tile.name)
+    if twice := next((names for names in by_corner.values() if len(names) > 1), None):
         progress.warn(
             f"Some tiles cover the same ground, such as {listed(twice)}. The finer counts, or else the last "
             "by name. If they are different products, choose one with PATTERN."
@@ -122,7 +122,7 @@ def _sort_out(
 ) -> None:
     """Files that are no tiles are problems if they are named like most tiles, or may hold other ground."""
     usual = [suffix for suffix, _ in Counter(suffix_of(tile.name) for tile in tiles).most_common(1)]
-    missed = MissedGround(tiles)
+    missed = MissedTiles(tiles)
     for candidate, error in progress.checked([*doubtful, *((other, "") for other in listing.others)]):
         name = candidate.name
         if error and suffix_of(name) in usual and not is_paperwork(name):

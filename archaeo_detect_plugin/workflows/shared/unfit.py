@@ -1,5 +1,6 @@
 """What to tell the user of ground that was not searched, and when that is too much to go on."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -82,7 +83,7 @@ class TrainingReader(GridReader):
 
     def _sampled_cells(self) -> dict[int, int]:
         whole, counts = self.grid.window, np.zeros(max(UNFIT) + 1, int)
-        rows, columns = (-(-side // _SAMPLES_A_SIDE) for side in whole.shape)
+        rows, columns = (math.ceil(side / _SAMPLES_A_SIDE) for side in whole.shape)
         if max(whole.shape) <= _SAMPLES_A_SIDE * _SAMPLE_SIDE:
             windows = [whole]
         else:

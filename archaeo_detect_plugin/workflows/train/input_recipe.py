@@ -8,7 +8,8 @@ from ...core.card import MAX_BANDS, InputRecipe
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...geo.raster.brightness import brightness_conversion, full_scale
-from ...geo.raster.heights import height_conversion, looks_like_picture
+from ...geo.raster.heights import height_conversion
+from ...geo.raster.kind import RasterKind, raster_kind
 from ...geo.raster.source import Source
 
 # Finer terrain shows little more of an earthwork, and leaves too little ground in a patch.
@@ -46,7 +47,7 @@ def cell_size_for(sources: Sequence[Source], recipe: InputRecipe) -> float:
 
 
 def _guess_kind(sources: Sequence[Source]) -> str:
-    pictures = [source for source in sources if looks_like_picture(source)]
+    pictures = [source for source in sources if raster_kind(source) is RasterKind.PICTURE]
     if len(pictures) == len(sources):
         return "imagery"
     if pictures:

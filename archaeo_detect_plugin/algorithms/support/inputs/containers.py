@@ -16,6 +16,11 @@ def uri_parts(layer: QgsVectorLayer) -> dict[str, Any]:
     return QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
 
 
+def gdal_path(parts: dict[str, Any]) -> str:
+    """The file that these parts of a URI name, as GDAL opens it: it may lie in an archive."""
+    return "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
+
+
 def layers_meant(layer: QgsVectorLayer) -> list[str]:
     """The names in its file that the layer's source may stand for. The one that QGIS has opened is first."""
     parts = uri_parts(layer)
@@ -27,7 +32,7 @@ def layers_meant(layer: QgsVectorLayer) -> list[str]:
     if isinstance(parts.get("layerId"), int):
         return names[parts["layerId"] :][:1]
     # A later result counts even if it is empty: that run found nothing.
-    return list(dict.fromkeys([*names[:1], *layer_names(Path(_file(parts))), *later_results(layer)]))
+    return list(dict.fromkeys([*names[:1], *layer_names(Path(gdal_path(parts))), *later_results(layer)]))
 
 
 def later_results(layer: QgsVectorLayer) -> list[str]:
@@ -67,10 +72,6 @@ def _is_placed(uri: str) -> bool:
     return gdal.OpenEx(uri, gdal.OF_RASTER).GetGeoTransform(can_return_null=True) is not None
 
 
-def _file(parts: dict[str, Any]) -> str:
-    return "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
-
-
 def _all_layers(parts: dict[str, Any]) -> list[str]:
-    dataset = gdal.OpenEx(_file(parts), gdal.OF_VECTOR)
+    dataset = gdal.OpenEx(gdal_path(parts), gdal.OF_VECTOR)
     return [dataset.GetLayer(index).GetName() for index in range(dataset.GetLayerCount())]

@@ -24,7 +24,7 @@ from ....core.inventory import listed
 from ....core.tables.columns import has_coordinates
 from ..outputs.drafts import FileInUse
 from ..parameters import Values
-from .containers import uri_parts
+from .containers import gdal_path, uri_parts
 from .kml_folders import KML_FORMATS, all_placemarks
 from .zipped import layer_in_zip, zip_named_by
 
@@ -60,7 +60,7 @@ def open_source(values: Values, parameter: str) -> VectorSource:
     inner = None if is_on_the_map else _inner_layer(values.parameters.get(parameter), layer)
     layer, source = inner or layer, _feature_source(values, parameter, inner)
     parts = uri_parts(layer) if layer else {}
-    file, name = _file(parts), inner.name() if inner else source.sourceName() or parameter
+    file, name = gdal_path(parts), inner.name() if inner else source.sourceName() or parameter
     is_whole = bool(file) and _is_as_in_its_file(layer) and not values.is_filtered(parameter)
     has_folders = is_whole and file.lower().endswith(KML_FORMATS) and not _names_a_layer(parts)
     if inner or has_folders or parts.get("vsiPrefix"):
@@ -104,8 +104,12 @@ def _inner_layer(given: Any, layer: QgsVectorLayer | None) -> QgsVectorLayer | N
     if archive := zip_named_by(given):
         return layer_in_zip(*archive)
     parts = uri_parts(layer) if layer else {}
-    if _file(parts).lower().endswith(_WORKBOOKS) and not _names_a_layer(parts) and not layer.subsetString():
-        return _sheet_with_coordinates(_file(parts), layer.name())
+    if (
+        gdal_path(parts).lower().endswith(_WORKBOOKS)
+        and not _names_a_layer(parts)
+        and not layer.subsetString()
+    ):
+        return _sheet_with_coordinates(gdal_path(parts), layer.name())
     return None
 
 
@@ -141,10 +145,6 @@ def _features(source: QgsProcessingFeatureSource, name: str) -> list[QgsFeature]
     return list(
         source.getFeatures(QgsFeatureRequest(), Qgis.ProcessingFeatureSourceFlag.SkipGeometryValidityChecks)
     )
-
-
-def _file(parts: dict[str, Any]) -> str:
-    return "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
 
 
 def _names_a_layer(parts: dict[str, Any]) -> bool:

@@ -44,7 +44,7 @@ def parse_destination(definition: Any, value: Any, context: QgsProcessingContext
     if not text:
         return None
     if definition.type() == "sink":
-        formats = LAYER_FORMATS + POINT_FORMATS * (ANY_FORMAT in definition.metadata())
+        formats = LAYER_FORMATS + POINT_FORMATS if ANY_FORMAT in definition.metadata() else LAYER_FORMATS
         return Destination(None) if appends else _layer_destination(text, formats)
     is_raster = definition.type() == "rasterDestination"
     # QGIS 4 takes a raster's extension from the format that the user prefers, which need not be GeoTIFF.

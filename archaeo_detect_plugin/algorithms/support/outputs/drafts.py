@@ -174,7 +174,8 @@ class Outputs:
                 if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                     raise OSError(sink.lastError())
                 output.written.features += 1
-                output.written.shapes += not feature.geometry().isEmpty()
+                if not feature.geometry().isEmpty():
+                    output.written.shapes += 1
             if not sink.flushBuffer():
                 raise OSError(sink.lastError())
         finally:

@@ -34,7 +34,8 @@ def _copy(path: Path, layer_name: str, draft: Path) -> Written:
     written = Written()
     for feature in layer:
         written.features += 1
-        written.shapes += feature.GetGeometryRef() is not None
+        if feature.GetGeometryRef() is not None:
+            written.shapes += 1
     # A field named fid may repeat its values, which a GeoPackage's own cannot.
     has_fid_field = layer.FindFieldIndex("fid", True) >= 0
     gdal.VectorTranslate(

@@ -121,7 +121,8 @@ def _check_features(path: Path, written: Written) -> None:
     layer, features, shapes = dataset.GetLayer(0), 0, 0
     for feature in layer:
         features += 1
-        shapes += feature.GetGeometryRef() is not None
+        if feature.GetGeometryRef() is not None:
+            shapes += 1
     _require(features == written.features)
     # A workbook holds no shapes.
     _require(shapes >= written.shapes or path.suffix.lower() in _ZIP)

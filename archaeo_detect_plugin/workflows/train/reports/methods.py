@@ -18,13 +18,16 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
             f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, "
             "on the same computer."
         )
+    start = record["start"]
+    if record["encoder_frozen"]:
+        start += ", with its encoder frozen"
     return [
         ("Network", card.network.title),
         ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
         ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
-        *_lesson(card),
+        *_training_target(card),
         ("Split", _split(record)),
-        ("Started from", record["start"] + ", with its encoder frozen" * record["encoder_frozen"]),
+        ("Started from", start),
         (
             "Length",
             f"{record['steps']} batches of {record['batch_size']}, in {record['epochs']} epoch(s) and "
@@ -50,7 +53,7 @@ def _background(record: dict[str, Any]) -> str:
     return "unlabelled ground inside the surveyed area" if record["surveyed_only"] else "unlabelled ground"
 
 
-def _lesson(card: ModelCard) -> list[tuple[str, object]]:
+def _training_target(card: ModelCard) -> list[tuple[str, object]]:
     record = card.training
     if not card.classes:
         return [("Objective", record["objective"])]

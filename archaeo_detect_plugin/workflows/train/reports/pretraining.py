@@ -19,6 +19,11 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
         "validation": [(record["epoch"], record["validation"]["loss"]) for record in history],
     }
     kept = losses["validation"][card.training["best_epoch"] - 1]
+    caption = f"Held-out ground. In each group, from left to right: {'; '.join(panels.values())}."
+    if masked:
+        caption += " The half that was given is shown as it was."
+    if card.input.is_terrain:
+        caption += " Light is higher than the ground around it, and dark lower."
     write_page(
         path,
         "Pretraining report",
@@ -34,12 +39,7 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
             losses, "epoch", "mean squared error", "The ring marks the epoch that was kept.", mark=kept
         ),
         tag("h2", "Rebuilt patches"),
-        tag(
-            "p",
-            f"Held-out ground. In each group, from left to right: {'; '.join(panels.values())}."
-            + " The half that was given is shown as it was." * masked
-            + " Light is higher than the ground around it, and dark lower." * card.input.is_terrain,
-        ),
+        tag("p", caption),
         *(
             tag("figure", *(image(trained.examples[name][index], text) for name, text in panels.items()))
             for index in range(len(trained.examples["truth"]))

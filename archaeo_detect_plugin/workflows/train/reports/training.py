@@ -21,7 +21,7 @@ def write_training_report(path: Path, trained: Trained) -> None:
     threshold = "" if card.training["threshold_inherited"] else f" and the threshold ({card.threshold:g})"
     scores = card.scores["validation"]
     names = ["background", *(site_class.name for site_class in card.classes)]
-    real = ", real" * bool(card.training["simulated"])
+    real = ", real" if card.training["simulated"] else ""
     write_page(
         path,
         "Training report",
@@ -158,7 +158,7 @@ def _examples(trained: Trained) -> list[Html]:
     examples, card = trained.examples, trained.card
     figures = []
     for index in range(len(examples.get("pictures", ()))):
-        origin = "; simulated sites, which are not on your ground" * bool(examples["simulated"][index])
+        origin = "; simulated sites, which are not on your ground" if examples["simulated"][index] else ""
         figures.append(
             tag(
                 "figure",
