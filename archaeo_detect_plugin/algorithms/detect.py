@@ -101,7 +101,7 @@ class Detect(SearchAlgorithm):
         layer = self.parameterAsRasterLayer(values.parameters, "INPUT", values.context)
         search, self._crs = self.read_search(values, outputs), layer.crs()
         self._raster = raster_of(layer, values, values.number("CELL_SIZE") or self.card.cell_size_m)
-        self.ground = self._raster if isinstance(self._raster, RasterInput) else None
+        self.rasters = self._raster if isinstance(self._raster, RasterInput) else None
         self._settings = partial(
             DetectSettings,
             **asdict(search),

@@ -97,7 +97,7 @@ class Survey(SearchAlgorithm):
 
     def read(self, values: Values, outputs: Outputs) -> None:
         area, area_crs = values.area_with_crs("AREA")
-        self.ground = region = TileFolder(
+        self.rasters = region = TileFolder(
             values.path("FOLDER") or Path(),
             values.text("PATTERN").strip(),
             crs_text(self.parameterAsCrs(values.parameters, "CRS", values.context))

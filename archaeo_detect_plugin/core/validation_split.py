@@ -7,19 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from .grid import Window
-from .training_tiles import Tile, span
+from .training_tiles import TrainingTile, span
 
 _MOST_HELD = 0.55
 
 
 @dataclass(frozen=True)
 class Split:
-    training: list[Tile]
+    training: list[TrainingTile]
     validation: list[tuple[int, Window]]  # scene and block
 
 
 def split_by_blocks(
-    amounts: Mapping[Tile, np.ndarray], side: int, share: float, most: int, seed: int
+    amounts: Mapping[TrainingTile, np.ndarray], side: int, share: float, most: int, seed: int
 ) -> Split:
     """Hold out blocks of `side` × `side` tiles: about `share` of everything, in `most` blocks at most.
 
@@ -27,7 +27,7 @@ def split_by_blocks(
     one that brings the held-out share of every class nearest to the aim. No class loses much more
     than half of itself to validation.
     """
-    blocks: dict[Tile, list[Tile]] = defaultdict(list)
+    blocks: dict[TrainingTile, list[TrainingTile]] = defaultdict(list)
     for tile in sorted(amounts):
         blocks[tile.block(side)].append(tile)
     keys = list(blocks)

@@ -14,7 +14,7 @@ from scipy import ndimage
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.training import OBJECTIVES, SIMULATED_CLASSES, TrainingPlan
-from archaeo_detect_plugin.core.training_tiles import IGNORE, Tile, TileStore, tiles_touching
+from archaeo_detect_plugin.core.training_tiles import IGNORE, TileStore, TrainingTile, tiles_touching
 from archaeo_detect_plugin.core.validation_split import split_by_blocks
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.simulation.sites import SITES
@@ -23,13 +23,13 @@ from archaeo_detect_plugin.engine.training.patches.papers import FixedPatches, o
 from archaeo_detect_plugin.engine.training.patches.source import as_batch
 from archaeo_detect_plugin.engine.training.recipes import trainer_for
 
-Amounts = dict[Tile, np.ndarray]
+Amounts = dict[TrainingTile, np.ndarray]
 _CPU, _SEEDS, _VALIDATIONS = torch.device("cpu"), range(3), 5
 _PAPER_DIAMETERS = {"barrow": (4, 17, 32), "charcoal_kiln": (4, 11.5, 19), "bomb_crater": (2.5, 6, 10)}
 
 
 def _stored(
-    store: TileStore, scene: int, heights: np.ndarray, labels: np.ndarray, tiles: Iterable[Tile] = ()
+    store: TileStore, scene: int, heights: np.ndarray, labels: np.ndarray, tiles: Iterable[TrainingTile] = ()
 ) -> Amounts:
     whole, amounts = Window(0, 0, *labels.shape), {}
     for tile in tiles or tiles_touching(scene, whole, store.side):

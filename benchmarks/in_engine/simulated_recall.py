@@ -11,9 +11,9 @@ from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.engine.inference.predictor import Predictor
 from archaeo_detect_plugin.engine.model_file import load_model
 from archaeo_detect_plugin.engine.networks.folding import folded
-from archaeo_detect_plugin.engine.simulation.ground import Ground, Spot
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.simulation.sites import SITES
+from archaeo_detect_plugin.engine.simulation.terrain_patch import Spot, TerrainPatch
 from archaeo_detect_plugin.engine.training.validation.samples import Sample
 from archaeo_detect_plugin.engine.training.validation.scoring import Scores
 from benchmarks.in_engine.throughput import BUNDLED
@@ -54,7 +54,9 @@ def alone(names: Iterable[str], diameter: float | None = None) -> Iterator[Sampl
     rng = np.random.default_rng(1)
     for heights in squares(224):
         for name in names:
-            ground = Ground(heights - np.nanmin(heights), np.zeros(heights.shape, np.uint8), _CELL, 0, rng)
+            ground = TerrainPatch(
+                heights - np.nanmin(heights), np.zeros(heights.shape, np.uint8), _CELL, 0, rng
+            )
             before, site = ground.heights.copy(), SITES[name]
             for _ in range(_TRIES):
                 x, y = rng.uniform(0.3, 0.7, 2) * ground.side

@@ -87,11 +87,11 @@ def test_a_layer_knows_its_raster_and_model_in_a_new_project_and_a_moved_folder(
     before.rename(after)
     layer = opened(after / "results" / "o.gpkg")
     origin = Origin.of(layer)
-    assert (origin.ground.path, origin.model) == (str(after / "i.tif"), str(after / "mine.safetensors"))
+    assert (origin.rasters.path, origin.model) == (str(after / "i.tif"), str(after / "mine.safetensors"))
     Origin(RasterInput("chosen.tif"), origin.model).store(layer)
-    assert Origin.of(layer).ground.path == "chosen.tif"
+    assert Origin.of(layer).rasters.path == "chosen.tif"
     detect(after / "results" / "o.gpkg")
-    assert Origin.of(layer).ground.path == str(square)
+    assert Origin.of(layer).rasters.path == str(square)
 
 
 def test_the_next_step_of_a_graphical_model_has_the_record(run, dtm, tmp_path, monkeypatch):

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .ground import Ground, Spot, log_uniform, noise, ridge, step
+from .profiles import ridge, step
+from .sampling import log_uniform, noise
+from .terrain_patch import Spot, TerrainPatch
 
 
 def tree_throw(spot: Spot) -> None:
@@ -111,13 +113,13 @@ LOOKALIKES: tuple[tuple[Callable[[Spot], None], float, float, float], ...] = (
 )
 
 
-def add_line(ground: Ground) -> None:
+def add_line(patch: TerrainPatch) -> None:
     """A wall, bank, ditch or hollow way across the patch, over sites too."""
-    rng = ground.rng
-    shape = ground.heights.shape
-    x = (np.arange(shape[1], dtype=np.float32) - rng.integers(shape[1])) * ground.cell
-    y = (np.arange(shape[0], dtype=np.float32) - rng.integers(shape[0]))[:, None] * ground.cell
+    rng = patch.rng
+    shape = patch.heights.shape
+    x = (np.arange(shape[1], dtype=np.float32) - rng.integers(shape[1])) * patch.cell
+    y = (np.arange(shape[0], dtype=np.float32) - rng.integers(shape[0]))[:, None] * patch.cell
     angle = rng.uniform(0, math.tau)
     across = x * math.cos(angle) + y * math.sin(angle) + rng.uniform(0, 2) * noise(rng, shape, 32)
     size = rng.choice([-1, 1]) * log_uniform(rng, 0.1, 0.7) * (1 + rng.uniform(0, 0.4) * noise(rng, shape, 4))
-    ground.heights += size * ridge(across, log_uniform(rng, 0.6, 2.5))
+    patch.heights += size * ridge(across, log_uniform(rng, 0.6, 2.5))

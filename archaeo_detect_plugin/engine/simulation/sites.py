@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .ground import Spot, log_uniform, ridge, step
+from .profiles import ridge, step
+from .sampling import log_uniform
+from .terrain_patch import Spot
 
 # Round bumps and dips fainter than these lie by the dozen in any square kilometre of natural ground.
 LEAST_HEIGHT_M = 0.45

@@ -9,7 +9,7 @@ import torch
 from scipy.spatial import Delaunay
 from torch.nn import functional
 
-from .ground import log_uniform, noise
+from .sampling import log_uniform, noise
 
 _MESHES = 12
 

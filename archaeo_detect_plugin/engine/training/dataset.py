@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.messages import Message
 from ...core.training import ReviewedPlace
-from ...core.training_tiles import Tile, TileStore, tiles_touching
+from ...core.training_tiles import TileStore, TrainingTile, tiles_touching
 from .patches.hard_negatives import Place
 
 
@@ -15,10 +15,10 @@ from .patches.hard_negatives import Place
 class Dataset:
     store: TileStore
     # Each training tile's cells by class, background first.
-    training: dict[Tile, np.ndarray]
+    training: dict[TrainingTile, np.ndarray]
     # Rows of scene, top, left, bottom, right, in cells.
     validation: np.ndarray
-    everything: frozenset[Tile]
+    everything: frozenset[TrainingTile]
     # Small things on the training ground that are labelled as background.
     lookalikes: tuple[Place, ...] = ()
     reviewed: tuple[ReviewedPlace, ...] = ()
@@ -30,7 +30,7 @@ class Dataset:
     @classmethod
     def from_request(cls, request: Message, bands: int) -> "Dataset":
         arrays = request.arrays
-        tiles = [Tile(*row) for row in arrays["tiles"].tolist()]
+        tiles = [TrainingTile(*row) for row in arrays["tiles"].tolist()]
         rows = sorted(
             zip(tiles, arrays["amounts"], arrays["is_training"], strict=True), key=lambda row: row[0]
         )

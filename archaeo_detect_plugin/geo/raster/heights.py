@@ -9,7 +9,7 @@ from .height_sample import declared_factor, height_sample, sentinels
 from .kind import RasterKind, raster_kind
 from .source import Source
 from .terrain.enlargement import enlargement_of
-from .terrain.reading import lattice_pitch
+from .terrain.reading import cells_per_metre
 from .terrain.units import likely_unit
 
 # A sentinel counts as nodata when no height lies this near it.
@@ -62,7 +62,7 @@ def holds_only_fill(source: Source) -> bool:
 def true_cell_size(source: Source) -> float:
     """In metres: that of the data from which most of it was enlarged, or else its own."""
     cell_m = max(source.cell_size_m)
-    return cell_m * enlargement_of(height_sample(source), lattice_pitch(cell_m))
+    return cell_m * enlargement_of(height_sample(source), cells_per_metre(cell_m))
 
 
 def _refuse_doubtful_unit(source: Source, factor: float | None, heights: np.ndarray) -> None:

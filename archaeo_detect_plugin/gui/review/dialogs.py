@@ -20,8 +20,8 @@ _FINE_TUNING_MINUTES = 5
 def training_dialog(review: Review, origin: Origin, loader: ThumbnailLoader | None) -> Any:
     if not review.counts[ACCEPTED] + review.counts[REJECTED]:
         raise UserError("Accept or reject some candidates first: about fifty teach a model well.")
-    rasters = [origin.ground.path] if isinstance(origin.ground, RasterInput) else []
-    if isinstance(origin.ground, TileFolder) and loader:
+    rasters = [origin.rasters.path] if isinstance(origin.rasters, RasterInput) else []
+    if isinstance(origin.rasters, TileFolder) and loader:
         judged = QgsFeatureRequest().setFilterExpression(
             f"\"{VERDICT_FIELD}\" IN ('{ACCEPTED}', '{REJECTED}')"
         )
@@ -50,7 +50,7 @@ def _model_beside(layer: QgsVectorLayer) -> str:
 
 
 def field_list_dialog(layer: QgsVectorLayer, origin: Origin) -> Any:
-    ground = origin.ground
+    ground = origin.rasters
     folder = str(ground.folder) if isinstance(ground, TileFolder) else ""
     return _dialog(
         "fieldlist",
@@ -65,5 +65,5 @@ def field_list_dialog(layer: QgsVectorLayer, origin: Origin) -> Any:
 def _dialog(name: str, origin: Origin, **parameters: Any) -> Any:
     import processing
 
-    factor = origin.ground and origin.ground.height_factor
+    factor = origin.rasters and origin.rasters.height_factor
     return processing.createAlgorithmDialog(f"archaeo:{name}", {**parameters, "HEIGHT_FACTOR": factor})

@@ -152,9 +152,9 @@ class ReviewPanel(QgsDockWidget):
     def _open_loader(self) -> None:
         self._no_pictures = self.tr("For pictures, press “Other layer…” and choose a raster.")
         try:
-            if self._origin.ground:
+            if self._origin.rasters:
                 self._loader = ThumbnailLoader(
-                    self._origin.ground, crs_text(self._layer.crs()), engine_python()
+                    self._origin.rasters, crs_text(self._layer.crs()), engine_python()
                 )
                 self._loader.changed.connect(self._show_thumbnail, Qt.ConnectionType.QueuedConnection)
         except UserError as error:

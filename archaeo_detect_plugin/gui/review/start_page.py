@@ -57,7 +57,7 @@ class StartPage(QWidget):
 
     def _fill_in(self) -> None:
         layer = self.layers.currentLayer()
-        ground = None if layer is None else Origin.of(layer).ground
+        ground = None if layer is None else Origin.of(layer).rasters
         self.folder.setFilePath(str(ground.folder) if isinstance(ground, TileFolder) else "")
         rasters = [
             raster

@@ -1,4 +1,4 @@
-"""The ground of a training run: stored as tiles, with some of it held out."""
+"""The cells that a run learns from: stored as tiles, with some held out for validation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ...core.card import ModelCard
 from ...core.errors import UserError
 from ...core.patches import Lattice
 from ...core.training import ReviewedPlace, TrainingPlan
-from ...core.training_tiles import UNJUDGED, Tile, TileStore
+from ...core.training_tiles import UNJUDGED, TileStore, TrainingTile
 from ...core.validation_split import Split, split_by_blocks
 from .tiling import Scene, choose_tiles, labelled_tiles, store_tiles
 
@@ -22,9 +22,9 @@ _REVIEW_BACKGROUND_TILES = 256
 
 
 @dataclass(frozen=True)
-class Ground:
+class TrainingSet:
     store: TileStore
-    amounts: Mapping[Tile, np.ndarray]
+    amounts: Mapping[TrainingTile, np.ndarray]
     split: Split
     complete: bool  # or a sample of the rasters
     lookalikes: list[tuple[int, int, int]]  # scene, row and column
@@ -44,9 +44,11 @@ class Ground:
         }
 
 
-def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+def store_training_set(
+    card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path
+) -> TrainingSet:
     if plan.review_threshold:
-        return _reviewed_ground(card, scenes, plan, folder)
+        return _reviewed_set(card, scenes, plan, folder)
     from_labels = not (plan.simulate or plan.objective)
     # Small rasters, and labels that lie close together, need small tiles to be split at all.
     if from_labels:
@@ -63,10 +65,10 @@ def store_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, f
     lookalikes = [
         (number, *place) for number, scene in enumerate(scenes) for place in scene.labels.lookalikes
     ]
-    return Ground(store, amounts, split, complete, lookalikes, [])
+    return TrainingSet(store, amounts, split, complete, lookalikes, [])
 
 
-def _reviewed_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> Ground:
+def _reviewed_set(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPlan, folder: Path) -> TrainingSet:
     """Nothing is held out, since a rejected candidate that training never saw would come back."""
     store = TileStore(folder, card.input.bands, 256)
     tiles, complete = choose_tiles(scenes, store, _REVIEW_BACKGROUND_TILES, plan.seed)
@@ -77,14 +79,14 @@ def _reviewed_ground(card: ModelCard, scenes: Sequence[Scene], plan: TrainingPla
         reviewed += [
             ReviewedPlace(number, row, column, radius, value, lattice.top, lattice.left)
             for row, column, radius, value in scene.labels.reviewed
-            if Tile(number, row // store.side, column // store.side, store.side) in amounts
+            if TrainingTile(number, row // store.side, column // store.side, store.side) in amounts
         ]
     if all(place.value == UNJUDGED for place in reviewed):
         raise UserError(
             "None of the accepted or rejected candidates lies on the raster. Choose the one in which they "
             "were found."
         )
-    return Ground(store, amounts, Split(list(amounts), []), complete, [], reviewed)
+    return TrainingSet(store, amounts, Split(list(amounts), []), complete, [], reviewed)
 
 
 def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> None:
@@ -102,7 +104,7 @@ def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> N
 
 
 def _labelled_split(
-    card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, plan: TrainingPlan
+    card: ModelCard, amounts: Mapping[TrainingTile, np.ndarray], side: int, plan: TrainingPlan
 ) -> Split:
     most = card.network.effort.validation_squares * (1 if side == 256 else 6)
     for tiles in (2, 1):
@@ -116,7 +118,7 @@ def _labelled_split(
 
 
 def _unlabelled_split(
-    card: ModelCard, amounts: Mapping[Tile, np.ndarray], side: int, plan: TrainingPlan
+    card: ModelCard, amounts: Mapping[TrainingTile, np.ndarray], side: int, plan: TrainingPlan
 ) -> Split:
     """The largest blocks of which there are enough."""
     least = 256 if plan.simulate else 64

@@ -18,7 +18,7 @@ from ...core.progress import Progress
 from ...core.system.scratch import scratch_folder
 from ...core.training import TrainingPlan
 from ...runtime.client import Engine
-from .data import Ground, store_ground
+from .data import TrainingSet, store_training_set
 from .plan import Planned
 from .tiling import Scene
 
@@ -84,7 +84,7 @@ def run_training(
         f"and patches of {card.patch_size} cells, starting from {card.training['start']}."
     )
     with scratch_folder() as folder, engine:
-        ground = store_ground(card, scenes, plan, folder)
+        ground = store_training_set(card, scenes, plan, folder)
         for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
             if ground.split.validation and not cells and site_class.name not in plan.simulate.values():
                 progress.warn(
@@ -97,7 +97,7 @@ def run_training(
 def _run(
     engine: Engine,
     card: ModelCard,
-    ground: Ground,
+    ground: TrainingSet,
     plan: TrainingPlan,
     output: Path,
     progress: Progress,

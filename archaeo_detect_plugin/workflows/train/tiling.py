@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ...core.training_tiles import IGNORE, Tile, TileStore, span, tiles_touching
+from ...core.training_tiles import IGNORE, TileStore, TrainingTile, span, tiles_touching
 from ...geo.raster.reader import GridReader
 from ...geo.vector.labels import LabelMap
 
@@ -22,7 +22,7 @@ class Scene:
     labels: LabelMap
 
 
-def labelled_tiles(scenes: Sequence[Scene], side: int, margin: int = 0) -> set[Tile]:
+def labelled_tiles(scenes: Sequence[Scene], side: int, margin: int = 0) -> set[TrainingTile]:
     return {
         tile
         for number, scene in enumerate(scenes)
@@ -33,7 +33,7 @@ def labelled_tiles(scenes: Sequence[Scene], side: int, margin: int = 0) -> set[T
 
 def choose_tiles(
     scenes: Sequence[Scene], store: TileStore, background_tiles: int, seed: int
-) -> tuple[list[Tile], bool]:
+) -> tuple[list[TrainingTile], bool]:
     """The tiles near labels and a random sample of the rest, and whether that is all of them."""
     rng = np.random.default_rng(seed)
     near = labelled_tiles(scenes, store.side, _AROUND_LABELS)
@@ -50,7 +50,7 @@ def choose_tiles(
     labelled_blocks = {tile.block(4) for tile in near}
     room = _MOST_VALUES // (store.bands * store.side**2)
     background_tiles = min(background_tiles, room // 2)
-    chosen: list[Tile] = []
+    chosen: list[TrainingTile] = []
     complete, background = True, 0
     for block in (blocks[index] for index in rng.permutation(len(blocks))):
         if background >= background_tiles and block not in labelled_blocks:
@@ -69,11 +69,11 @@ def choose_tiles(
 
 
 def store_tiles(
-    store: TileStore, scenes: Sequence[Scene], tiles: Iterable[Tile], outputs: int
-) -> dict[Tile, np.ndarray]:
+    store: TileStore, scenes: Sequence[Scene], tiles: Iterable[TrainingTile], outputs: int
+) -> dict[TrainingTile, np.ndarray]:
     """Store the tiles that hold any data, and return their cells by class, background first."""
 
-    def block(tile: Tile) -> Tile:
+    def block(tile: TrainingTile) -> TrainingTile:
         return tile.block(_CELLS_A_READ // store.side // (1 if store.bands <= 4 else 8))
 
     amounts, last = {}, scenes[0]

@@ -45,7 +45,7 @@ from .record import keep_record_when_made_permanent
 
 
 class SearchAlgorithm(Algorithm):
-    ground: RasterInput | TileFolder | None
+    rasters: RasterInput | TileFolder | None
 
     def search_parameters(self, about_area: str) -> list[QgsProcessingParameterDefinition]:
         return [
@@ -140,7 +140,7 @@ class SearchAlgorithm(Algorithm):
             for name in layer.uniqueValues(layer.fields().lookupField("class")):
                 show_class(layer, str(name))
             show_verdicts(layer)
-            Origin(self.ground, str(self._model or "")).store(layer)
+            Origin(self.rasters, str(self._model or "")).store(layer)
             keep_record_when_made_permanent(layer)
 
     def _record(self, found: Found, crs: QgsCoordinateReferenceSystem, outputs: Outputs) -> SearchRecord:
@@ -155,6 +155,6 @@ class SearchAlgorithm(Algorithm):
             ),
             model_path=str(self._model.absolute()) if self._model else "",
             model_digest=self._model_digest,
-            ground=described(self.ground),
+            ground=described(self.rasters),
             written_in=str(path.parent) if path else "",
         )

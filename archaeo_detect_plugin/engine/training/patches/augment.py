@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from ....core.card import InputRecipe
-from ...simulation.ground import log_uniform, noise
+from ...simulation.sampling import log_uniform, noise
 
 # Two directions in red, green and blue that change the colour and leave the brightness.
 _CHROMA = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])

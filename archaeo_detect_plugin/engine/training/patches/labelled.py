@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ....core.card import ModelCard
-from ....core.training_tiles import IGNORE, Tile
-from ...simulation.ground import log_uniform
+from ....core.training_tiles import IGNORE, TrainingTile
+from ...simulation.sampling import log_uniform
 from ..dataset import Dataset
 from .augment import side_needed, vary_imagery, vary_land_cover, vary_terrain, warped
 from .hard_negatives import HardNegatives, Place
@@ -22,7 +22,7 @@ class Places:
 
     def __init__(self, dataset: Dataset, rng: np.random.Generator) -> None:
         self._dataset, self._rng = dataset, rng
-        self._tiles: list[Tile] = list(dataset.training)
+        self._tiles: list[TrainingTile] = list(dataset.training)
         amounts = np.array(list(dataset.training.values()))
         self.classes = [value for value in range(1, amounts.shape[1]) if amounts[:, value].any()]
         self._anywhere = np.cumsum(amounts.sum(1))

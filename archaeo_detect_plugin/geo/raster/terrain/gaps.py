@@ -8,8 +8,11 @@ from ....core.neighbourhoods import covered, grown, over_squares
 
 # A wider gap could hide a small site.
 _WIDEST_M, _LEAST_CELLS, _MOST_CELLS = 4.1, 2, 6
-_LINES = (0, 1), (1, 0), (1, 1), (1, -1)
-_BENDING_ROUNDS = 5
+# Steps down and across: along the row, the column and both diagonals.
+_DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
+_THIN_PLATE_ROUNDS = 5
+# Half the biharmonic stencil, over its centre of 20: the neighbours beside, diagonal and two cells away.
+_BESIDE, _DIAGONAL, _TWO_AWAY = 8 / 40, -2 / 40, -1 / 40
 
 
 def widest_gap(cell_m: float) -> int:
@@ -19,7 +22,7 @@ def widest_gap(cell_m: float) -> int:
 
 def gap_margin(widest: int) -> int:
     """How far from a cell `fill_gaps` looks."""
-    return 2 * widest + 1 + 2 * _BENDING_ROUNDS
+    return 2 * widest + 1 + 2 * _THIN_PLATE_ROUNDS
 
 
 def fill_gaps(heights: np.ndarray, widest: int) -> None:
@@ -38,29 +41,33 @@ def fill_gaps(heights: np.ndarray, widest: int) -> None:
     places = waiting = (rows + widest) * width + columns + widest
     # The second round reaches the few cells that had no measured cells on both sides.
     for _ in range(2):
-        flat[waiting] = _between(flat, width, waiting, widest)
+        flat[waiting] = _interpolated(flat, width, waiting, widest)
         waiting = waiting[np.isnan(flat[waiting])]
-    for _ in range(_BENDING_ROUNDS):
+    for _ in range(_THIN_PLATE_ROUNDS):
         flat[places] += np.nan_to_num(_towards_thin_plate(flat, width, places))
 
 
 def _towards_thin_plate(flat: np.ndarray, width: int, places: np.ndarray) -> np.ndarray:
     """Half the step to the surface that bends least. Straight lines would cut the tops off mounds."""
     here, step = flat[places], np.zeros(len(places), np.float32)
-    for weight, offsets in ((0.2, (1, width)), (-0.05, (width - 1, width + 1)), (-0.025, (2, 2 * width))):
+    for weight, offsets in (
+        (_BESIDE, (1, width)),
+        (_DIAGONAL, (width - 1, width + 1)),
+        (_TWO_AWAY, (2, 2 * width)),
+    ):
         for offset in offsets:
             step += weight * ((flat[places + offset] - here) + (flat[places - offset] - here))
     return step
 
 
-def _between(flat: np.ndarray, width: int, places: np.ndarray, reach: int) -> np.ndarray:
+def _interpolated(flat: np.ndarray, width: int, places: np.ndarray, reach: int) -> np.ndarray:
     """Along straight lines between heights on both sides. A plain mean would make a slope rough."""
     total, weights = np.zeros(len(places)), np.zeros(len(places))
-    for down, across in _LINES:
+    for down, across in _DIRECTIONS:
         step = down * width + across
         (ahead, to_ahead), (behind, to_behind) = (_nearest(flat, places, way, reach) for way in (step, -step))
         height = behind + (ahead - behind) * to_behind / (to_ahead + to_behind)
-        weight = ~np.isnan(height) / (to_ahead * to_behind * (down**2 + across**2)) ** 2
+        weight = np.where(np.isnan(height), 0, 1 / (to_ahead * to_behind * (down**2 + across**2)) ** 2)
         total += np.nan_to_num(height) * weight
         weights += weight
     return np.divide(total, weights, out=np.full(len(places), np.nan), where=weights > 0)

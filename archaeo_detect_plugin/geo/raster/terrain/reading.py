@@ -1,7 +1,7 @@
 """The one way from a raster's or a mosaic's own cells to the heights that a job gets.
 
-Ground is judged on a lattice of about 1 m that is tied to the map, and each verdict depends only on the
-ground close by. So a cell's fate is the same whatever window is asked for, and however the file is cut.
+Heights are judged on a subgrid of about 1 m that is tied to the map, and each status depends only on the
+heights close by. So it is the same whatever window is asked for, and however the file is cut.
 """
 
 import math
@@ -17,46 +17,51 @@ from ..coverage import SURFACE, TOO_COARSE, WRONG_UNIT, Cause
 from ..resampling import Cells
 from . import enlargement
 from .gaps import fill_gaps, gap_margin, widest_gap
-from .surface import judge_surface
+from .surface import COARSEST_M, judge_surface
 
 # Cells this many times a model's are too coarse to show what it looks for.
 MOST_ENLARGEMENT = 4.2
 # A measured period is a little uncertain, and data of 2 m must pass for a model of 0.5 m.
 _PERIOD_TOLERANCE = 1.14
-# In cells of the lattice.
+# In cells of the subgrid: the checks' squares line up with multiples of the first, and look as far as the
+# second. Measured cells are counted in squares of the third.
 _ALIGNED_TO, _CONTEXT, _DENSITY_SQUARE = 64, 96, 16
+# With fewer measured cells than this share, the heights may be mostly filling.
 _LEAST_MEASURED_SHARE = 0.18
+# A piece that is read at once is at most this wide, which bounds the memory.
 _MOST_SIDE_CELLS = 2900
+# A metre, with room for cells that are a little larger than their round size.
+_SUBGRID_M = 1.05
 
 
 def context_cells(cell_m: float) -> int:
     """How far beyond a window its own cells are read, if it is judged."""
-    return (_ALIGNED_TO + _CONTEXT) * lattice_pitch(cell_m) + gap_margin(widest_gap(cell_m))
+    return (_ALIGNED_TO + _CONTEXT) * cells_per_metre(cell_m) + gap_margin(widest_gap(cell_m))
 
 
-def lattice_pitch(cell_m: float) -> int:
-    """Cells to one of the lattice."""
-    return max(1, math.floor(1.05 / cell_m))
+def cells_per_metre(cell_m: float) -> int:
+    """The whole cells in about a metre, and so in one cell of the subgrid."""
+    return max(1, math.floor(_SUBGRID_M / cell_m))
 
 
 class Terrain:
     """`cells` gives the heights of a window with their gaps filled.
 
-    Given the cell size of a model, ground that is unfit for it reads as nodata.
+    Given the cell size of a model, terrain that is unfit for it reads as nodata.
     """
 
     def __init__(self, cells: Cells, window: Window, cell_m: float, model_cell_m: float | None) -> None:
-        self._measured, self._cell_m, self._pitch = cells, cell_m, lattice_pitch(cell_m)
+        self._measured, self._cell_m, self._stride = cells, cell_m, cells_per_metre(cell_m)
         self._last: tuple[Window, np.ndarray] | None = None
         self._unfit: np.ndarray | None = None
         if model_cell_m and window.cells:
             column, row = gdal.ApplyGeoTransform(gdal.InvGeoTransform(cells.transform), 0, 0)
             down, across = math.ceil(row - 1e-3), math.ceil(column - 1e-3)
-            aligned = window.shifted(-down, -across).snapped(_ALIGNED_TO * self._pitch).shifted(down, across)
-            self._judged = aligned.grown(_CONTEXT * self._pitch)
-            verdicts = self._verdicts(MOST_ENLARGEMENT * model_cell_m)
-            if verdicts[_CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT].any():
-                self._unfit = verdicts
+            aligned = window.shifted(-down, -across).snapped(_ALIGNED_TO * self._stride).shifted(down, across)
+            self._judged = aligned.grown(_CONTEXT * self._stride)
+            statuses = self._statuses(MOST_ENLARGEMENT * model_cell_m)
+            if statuses[_CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT].any():
+                self._unfit = statuses
 
     @property
     def cells(self) -> Cells:
@@ -79,7 +84,7 @@ class Terrain:
         inside = (down >= 0) & (down < judged.height) & (across >= 0) & (across < judged.width)
         found = np.zeros(len(rows), np.uint8)
         found[inside] = unfit[
-            down[inside].astype(int) // self._pitch, across[inside].astype(int) // self._pitch
+            down[inside].astype(int) // self._stride, across[inside].astype(int) // self._stride
         ]
         return found
 
@@ -87,16 +92,16 @@ class Terrain:
         if self._last and window.clipped(self._last[0]) == window:
             heights = self._last[1][window.within(self._last[0])]
         else:
-            heights, _ = self._mended(window)
+            heights, _ = self._filled(window)
         if self._unfit is not None:
             rows, columns = (
-                np.arange(cells.start, cells.stop) // self._pitch for cells in window.within(self._judged)
+                np.arange(cells.start, cells.stop) // self._stride for cells in window.within(self._judged)
             )
             heights = heights.copy()
             heights[(self._unfit > 0).take(rows, 0).take(columns, 1)] = np.nan
         return heights[None]
 
-    def _mended(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
+    def _filled(self, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
         """The heights of a window inside the extent and, unless there are none, the cells that were empty."""
         widest = widest_gap(self._cell_m)
         around = window.grown(gap_margin(widest))
@@ -110,14 +115,14 @@ class Terrain:
         fill_gaps(padded, widest)
         return padded[window.within(around)], empty[window.within(inside)]
 
-    def _verdicts(self, coarsest_m: float) -> np.ndarray:
-        """A status for each unfit cell of the lattice, and 0 for the rest."""
-        heights, measured = self._lattice()
-        spacing = self._pitch * self._cell_m
-        verdicts = np.zeros(heights.shape, np.uint8)
+    def _statuses(self, coarsest_m: float) -> np.ndarray:
+        """A status for each unfit cell of the subgrid, and 0 for the rest."""
+        heights, measured = self._subgrid()
+        spacing = self._stride * self._cell_m
+        statuses = np.zeros(heights.shape, np.uint8)
         if not measured.any():
-            return verdicts
-        step = 2 if spacing < 1.35 else 1
+            return statuses
+        step = 2 if 2 * spacing < COARSEST_M else 1
         above, other_unit = judge_surface(np.ascontiguousarray(heights[::step, ::step]), step * spacing)
         coarse = enlargement.coarse_cells(heights) * spacing > _PERIOD_TOLERANCE * coarsest_m
         scattered = _scattered(measured, min(_LEAST_MEASURED_SHARE, (self._cell_m / coarsest_m) ** 2))
@@ -127,30 +132,30 @@ class Terrain:
             (WRONG_UNIT, other_unit, step),
         ):
             if cells.any():
-                # Holes stay holes. Their rims may lie between the cells of the lattice.
-                verdicts[enlarged(cells, side) & grown(~np.isnan(heights), 1)] = status
+                # Holes stay holes. Their rims may lie between the cells of the subgrid.
+                statuses[enlarged(cells, side) & grown(~np.isnan(heights), 1)] = status
         if scattered.any():
-            verdicts[enlarged(scattered, _DENSITY_SQUARE)] = TOO_COARSE
-        return verdicts
+            statuses[enlarged(scattered, _DENSITY_SQUARE)] = TOO_COARSE
+        return statuses
 
-    def _lattice(self) -> tuple[np.ndarray, np.ndarray]:
-        """Mended heights, and the share of cells that were measured in each square. It is read in pieces."""
-        pitch, judged = self._pitch, self._judged
-        square = _DENSITY_SQUARE * pitch
-        heights = np.full((judged.height // pitch, judged.width // pitch), np.nan, np.float32)
+    def _subgrid(self) -> tuple[np.ndarray, np.ndarray]:
+        """Filled heights, and the share of cells that were measured in each square. It is read in pieces."""
+        stride, judged = self._stride, self._judged
+        square = _DENSITY_SQUARE * stride
+        heights = np.full((judged.height // stride, judged.width // stride), np.nan, np.float32)
         measured = np.zeros((judged.height // square, judged.width // square))
         side = max(1, _MOST_SIDE_CELLS // square) * square
         for piece in judged.split(side, side):
             inside = piece.clipped(self._measured.extent)
             if not inside.cells:
                 continue
-            mended, empty = self._mended(inside)
-            self._last = inside, mended
+            filled, empty = self._filled(inside)
+            self._last = inside, filled
             top, left, bottom, right = astuple(inside.shifted(-judged.top, -judged.left))
-            on_lattice = mended[-top % pitch :: pitch, -left % pitch :: pitch]
-            heights[-(-top // pitch) : -(-bottom // pitch), -(-left // pitch) : -(-right // pitch)] = (
-                on_lattice
-            )
+            on_subgrid = filled[-top % stride :: stride, -left % stride :: stride]
+            rows = slice(math.ceil(top / stride), math.ceil(bottom / stride))
+            columns = slice(math.ceil(left / stride), math.ceil(right / stride))
+            heights[rows, columns] = on_subgrid
             squares = tuple(slice(cut.start // square, cut.stop // square) for cut in piece.within(judged))
             measured[squares] = _measured_shares(piece, inside, empty, square)
         return heights, measured

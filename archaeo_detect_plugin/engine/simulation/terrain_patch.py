@@ -1,46 +1,16 @@
 """The patch of terrain that features are set into. Lengths are in metres."""
 
 import math
-from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
 from ...core.grid import Window
 from ...core.training_tiles import BACKGROUND, IGNORE
-
-_NOISE_SIDE = 1024
-
-
-def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
-    return math.exp(rng.uniform(math.log(least), math.log(most)))
+from .profiles import step
+from .sampling import noise
 
 
-def step(values: np.ndarray, start: float, end: float) -> np.ndarray:
-    """1 up to `start`, easing to 0 at `end`."""
-    t = np.clip((end - values) / (end - start), 0, 1)
-    return t * t * (3 - 2 * t)
-
-
-def ridge(distance: np.ndarray, width: float) -> np.ndarray:
-    return np.exp(-np.square(distance / width))
-
-
-def noise(rng: np.random.Generator, shape: tuple[int, ...], grain: float) -> np.ndarray:
-    """Smooth noise of unit deviation, with lumps about `grain` cells in radius."""
-    field = _noise_field(min(5, max(-1, round(math.log2(grain)))))
-    top, left = (rng.integers(_NOISE_SIDE - side + 1) for side in shape)
-    return field[top : top + shape[0], left : left + shape[1]]
-
-
-@cache
-def _noise_field(octave: int) -> np.ndarray:
-    white = np.random.default_rng(octave + 1).standard_normal((_NOISE_SIDE,) * 2, np.float32)
-    field = ndimage.gaussian_filter(white, 2.0**octave, mode="wrap")
-    return field / field.std()
-
-
-class Ground:
+class TerrainPatch:
     def __init__(
         self,
         heights: np.ndarray,
@@ -76,23 +46,23 @@ class Ground:
 class Spot:
     """A view of the ground around one feature. Writing to `heights` changes the patch."""
 
-    def __init__(self, ground: Ground, place: tuple[float, float], radius: float) -> None:
-        self.place, self.radius, self.rng, self.cell = place, radius, ground.rng, ground.cell
+    def __init__(self, patch: TerrainPatch, place: tuple[float, float], radius: float) -> None:
+        self.place, self.radius, self.rng, self.cell = place, radius, patch.rng, patch.cell
         x, y = place
         reach = 2 * radius + 3
-        whole = Window(0, 0, *ground.heights.shape)
+        whole = Window(0, 0, *patch.heights.shape)
         window = Window.around(
-            *(edge / ground.cell for edge in (y - reach, x - reach, y + reach, x + reach))
+            *(edge / patch.cell for edge in (y - reach, x - reach, y + reach, x + reach))
         ).clipped(whole)
-        self.heights = ground.heights[window.within(whole)]
-        self._labels = ground.labels[window.within(whole)]
-        self._occupied = ground.occupied[window.within(whole)]
-        self.y = (np.arange(window.top, window.bottom, dtype=np.float32)[:, None] + 0.5) * ground.cell - y
-        self.x = (np.arange(window.left, window.right, dtype=np.float32)[None, :] + 0.5) * ground.cell - x
+        self.heights = patch.heights[window.within(whole)]
+        self._labels = patch.labels[window.within(whole)]
+        self._occupied = patch.occupied[window.within(whole)]
+        self.y = (np.arange(window.top, window.bottom, dtype=np.float32)[:, None] + 0.5) * patch.cell - y
+        self.x = (np.arange(window.left, window.right, dtype=np.float32)[None, :] + 0.5) * patch.cell - x
         self.distance = np.hypot(self.x, self.y)
         # Whatever is added must die away before the view ends, or its edge would show.
         self.fade = step(self.distance, reach - 0.3 * radius - 1, reach)
-        self._fit_surface(ground.undergrowth)
+        self._fit_surface(patch.undergrowth)
 
     def _fit_surface(self, undergrowth: float) -> None:
         """Level, tilt and roughness, from a quadratic surface so that a hilltop counts as fairly smooth."""
