@@ -13,7 +13,12 @@ PAGE = Path(__file__).with_name("reference.md")
 
 
 def reference(provider: QgsProcessingProvider) -> str:
-    head = "# Parameter reference\n\n`make reference` writes this page. **Bold** parameters must be given.\n"
+    head = (
+        "# Parameter reference\n\n"
+        "These are the names to use in scripts and with `qgis_process`. **Bold** parameters must be given. "
+        "A misspelt name is refused, and the message suggests the right one. The [glossary](glossary.md) "
+        "explains the terms. `make reference` writes this page from the dialogs.\n"
+    )
     algorithms = sorted(provider.algorithms(), key=lambda algorithm: algorithm.name())
     return "\n".join([head, *(line for algorithm in algorithms for line in _section(algorithm))])
 
@@ -26,7 +31,9 @@ def _section(algorithm: QgsProcessingAlgorithm) -> Iterator[str]:
         needed = not (default or parameter.flags() & Qgis.ProcessingParameterFlag.Optional)
         name = f"**`{parameter.name()}`**" if needed else f"`{parameter.name()}`"
         meaning = f"{parameter.description()}. {parameter.help()}".strip().replace("*", r"\*")
-        yield f"| {name} | {'Output: ' * parameter.isDestination()}{meaning} | {default} |"
+        if parameter.isDestination():
+            meaning = f"Output: {meaning}"
+        yield f"| {name} | {meaning} | {default} |"
     numbers = [
         f"`{output.name()}`" for output in algorithm.outputDefinitions() if output.type() == "outputNumber"
     ]

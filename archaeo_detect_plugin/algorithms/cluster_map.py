@@ -47,25 +47,26 @@ class ClusterMap(Algorithm):
         return ["kohonen", "som", "self-organising", "multispectral", "landsat", "sentinel", "soil"]
 
     def shortDescription(self) -> str:
-        return self.tr("Lays out all the spectra of an image side by side, so that classes are easy to draw.")
+        return self.tr("Makes a chart of an image's spectra, on which classes are easy to draw.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "A self-organising (Kohonen) map learns the image's spectra. It appears east of the image, in "
-            "the same colours, with like spectra next to each other.\n"
-            "Draw a polygon on it for each kind of ground, or edit the suggested groups, and give both to "
-            "“Train a spectral classifier”."
+            "A cluster map (a self-organising or Kohonen map) is a chart of all the spectra in an image, "
+            "with similar ones side by side. Each of its cells, called a neuron, stands for one typical "
+            "spectrum. It appears to the east of the image, in the same colours.\n"
+            "Draw a polygon on it for each kind of land cover, or edit the suggested groups. Then give the "
+            "cluster map and the polygons to “Train a spectral classifier”."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for parameter in (
             QgsProcessingParameterRasterLayer("INPUT", self.tr("Image")),
             bands_parameter(),
-            number("ROWS", self.tr("Rows of neurons"), 2, 1000, 20, whole=True),
-            number("COLUMNS", self.tr("Columns of neurons"), 2, 1000, 30, whole=True),
+            number("ROWS", self.tr("Rows in the cluster map"), 2, 1000, 20, whole=True),
+            number("COLUMNS", self.tr("Columns in the cluster map"), 2, 1000, 30, whole=True),
             explained(
-                number("GROUPS", self.tr("Groups to suggest"), 2, 64, 5, whole=True),
-                "For the report and OUTPUT_GROUPS.",
+                number("GROUPS", self.tr("Number of groups to suggest"), 2, 64, 5, whole=True),
+                "Similar spectra are sorted into this many groups.",
             ),
             seed_parameter(),
             device_parameter(),
@@ -74,7 +75,8 @@ class ClusterMap(Algorithm):
                 QgsProcessingParameterRasterDestination(
                     "OUTPUT_CLUSTERS", self.tr("Each pixel's neuron"), None, True, False
                 ),
-                "Neurons count from 1 along the map's rows.",
+                "A raster that gives each pixel the number of its cell in the cluster map, counted from 1 "
+                "row by row.",
             ),
             explained(
                 QgsProcessingParameterFeatureSink(
@@ -83,7 +85,7 @@ class ClusterMap(Algorithm):
                     Qgis.ProcessingSourceType.VectorPolygon,
                     optional=True,
                 ),
-                "Polygons on the map, with a class field. Edit them, and use them as labels.",
+                "Polygons on the cluster map, with a class field. You can edit them and use them as labels.",
             ),
             report_parameter(),
         ):

@@ -26,14 +26,16 @@ class CompareClasses(Algorithm):
         return ["multispectral", "kappa", "variance", "agreement", "classification"]
 
     def shortDescription(self) -> str:
-        return self.tr("Says how far two class rasters agree, and which explains their image better.")
+        return self.tr("Measures how well two classifications of an image agree, and which fits it better.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "For each class raster it counts the unclassified pixels (value 0), and works out the relative "
-            "variance: the share of the image's variance that its classes explain. Kappa is their agreement "
-            "beyond chance.\n"
-            "Classes are matched by name if both rasters come from “Detect sites”, and otherwise by number."
+            "Choose an image and two class rasters that were made from it.\n"
+            "Kappa says how much more they agree than they would by chance; 1 is full agreement. For each "
+            "class raster you also get the number of unclassified pixels (value 0) and the relative "
+            "variance, which is the share of the image's variance that its classes explain.\n"
+            "Classes are matched by name if both rasters come from “Detect sites”, and otherwise by "
+            "number."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:

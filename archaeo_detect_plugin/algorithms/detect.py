@@ -42,12 +42,15 @@ class Detect(SearchAlgorithm):
         return self.tr(
             "Choose a LiDAR terrain model (DTM) and press Run. The bundled model finds barrows, charcoal "
             "kilns and bomb craters. It needs bare-earth heights, not a hillshade, in cells of 1 m or "
-            "finer (2 m at a pinch). For imagery or other kinds of site, choose a model of your own.\n"
-            "Each polygon has a class, a confidence from 0 to 1, an area, a diameter and, on a DTM, its "
-            "height above or depth below the ground around. The most confident come first.\n"
-            "Detections are candidates: look at each on a hillshade before you go into the field. "
-            "A lower threshold misses fewer sites and gives more false alarms. The bundled model learned "
-            "from simulated sites, and its kilns have not been tested on real ones.\n"
+            "finer. Cells of 2 m work, but small sites are then missed. For imagery or other kinds of "
+            "site, choose a model that you have trained.\n"
+            "Each polygon has a class, a confidence from 0 to 1, an area, a diameter and, in a terrain "
+            "model, a height or depth. A lower confidence threshold misses fewer sites and gives more "
+            "false alarms.\n"
+            "A detection is only a candidate: check it with “Review detections” before you go into the "
+            "field. The bundled model learned from simulated sites, and has not been tested on real kilns.\n"
+            "Water, trees, buildings and data that is too coarse are not searched. The coverage output "
+            "shows where they are.\n"
             "Everything runs on this computer."
         )
 
@@ -55,11 +58,11 @@ class Detect(SearchAlgorithm):
         for parameter in (
             explained(
                 QgsProcessingParameterRasterLayer("INPUT", self.tr("Terrain model or image")),
-                "Heights for a terrain model such as the bundled one; otherwise imagery like the model's "
-                "own.",
+                "The bundled model needs bare-earth heights. For a model of your own, give the kind of "
+                "raster that it was trained on.",
             ),
             *self.search_parameters(
-                "A mound counts if its centre lies inside. WMS and XYZ layers need an area."
+                "A site is reported if its centre lies inside. WMS and XYZ layers need an area."
             ),
             explained(
                 number(
@@ -68,7 +71,7 @@ class Detect(SearchAlgorithm):
                     0.001,
                     1000,
                 ),
-                "The size at which a web layer is fetched. The model still runs at its own.",
+                "A web layer is downloaded at this cell size, and then resampled to the model's.",
                 advanced=True,
             ),
             device_parameter(),
@@ -76,13 +79,13 @@ class Detect(SearchAlgorithm):
                 QgsProcessingParameterFeatureSink(
                     "OUTPUT", self.tr("Detections"), Qgis.ProcessingSourceType.VectorPolygon, optional=True
                 ),
-                "With a spectral classifier, asking only for the class raster is far quicker.",
+                "With a spectral classifier, it is far quicker to skip this and ask only for the classes.",
             ),
             explained(
                 QgsProcessingParameterRasterDestination(
                     "OUTPUT_CLASSES", self.tr("Classes"), None, True, False
                 ),
-                "The polygons as a GeoTIFF: 0 is searched ground, and classes count from 1.",
+                "The detections as a GeoTIFF: 0 is background, and classes count from 1.",
             ),
             explained(
                 QgsProcessingParameterRasterDestination(

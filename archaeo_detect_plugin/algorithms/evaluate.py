@@ -45,10 +45,10 @@ _NUMBERS = {
     "PRECISION": "Precision",
     "RECALL": "Recall",
     "F1": "F1",
-    "KNOWN": "Known objects found",
-    "NEW": "Unmatched detections",
-    "MISSED": "Known objects missed",
-    "NEW_PER_KM2": "Unmatched detections a km²",
+    "KNOWN": "Known: detections that match a recorded site",
+    "NEW": "New: detections that match no recorded site",
+    "MISSED": "Missed: recorded sites that were not detected",
+    "NEW_PER_KM2": "New detections per km²",
     "MEAN_IOU": "Mean IoU against polygons (with background if a surveyed area is given, otherwise without)",
     "MEAN_CLASS_IOU": "Mean IoU against polygons (always without background)",
     "SUGGESTED_THRESHOLD": "Suggested threshold",
@@ -66,58 +66,63 @@ class Evaluate(Algorithm):
         return ["archaeology", "evaluate", "precision", "recall", "f1", "accuracy", "inventory"]
 
     def shortDescription(self) -> str:
-        return self.tr("Compares detections with an inventory of known sites.")
+        return self.tr("Compares detections with your inventory of recorded sites.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Marks each object as known (detected and in the inventory), new (detected only) or missed (in "
-            "the inventory only), and reports precision, recall and F1 with their intervals.\n"
-            "Only what the run itself found is scored, as the model gave it: sites that you drew are left "
-            "out, and detections that you corrected or deleted count as they were.\n"
-            "Matching is one to one, and each outline of a record is a site. A compact detection hits a "
-            "point or line when its centre lies within the tolerance, and a compact polygon when its centre "
-            "lies in that polygon's bounding box. Long or ragged shapes must overlap.\n"
-            "Known sites beyond the ground that the run searched are not missed. For detections from "
-            "another tool, give that ground as the surveyed area. Without a class field, any detection can "
-            "hit any known object.\n"
-            "For a score to publish, use ground that the model was not trained on."
+            "Choose the detections and your inventory, and press Run. A detection is marked “known” if it "
+            "matches a recorded site, and “new” if it does not. A recorded site that was not detected is "
+            "marked “missed”.\n"
+            "The report gives precision (the share of detections that match), recall (the share of "
+            "recorded sites that were detected) and F1, which combines the two.\n"
+            "The model's own result is scored. Sites that you drew are left out, and detections that you "
+            "corrected or deleted count as the model gave them.\n"
+            "Each recorded site can match one detection. A roundish detection matches a point or line if "
+            "its centre is within the tolerance, and a roundish polygon if its centre is in that polygon's "
+            "bounding box. Long or ragged shapes must overlap.\n"
+            "Recorded sites outside the searched area do not count as missed. For detections from another "
+            "tool, give the searched area as the surveyed area.\n"
+            "For a score to publish, use an area that the model was not trained on."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for parameter in (
             layer_or_table("INPUT", self.tr("Detections")),
-            layer_or_table("REFERENCE", self.tr("Inventory of known sites")),
+            layer_or_table("REFERENCE", self.tr("Inventory of recorded sites")),
             explained(
                 field("CLASS_FIELD", self.tr("Class field of the inventory"), "REFERENCE"),
-                "With it, a detection must also be of the right class.",
+                "If you choose one, a detection must also have the right class. Otherwise any detection "
+                "can match any site.",
             ),
             explained(
                 number("TOLERANCE", self.tr("Tolerance for points and lines in m"), 0.001, 100_000, 10),
-                "About the radius of a site.",
+                "A detection within this distance matches a recorded site. Use about the radius of a site.",
             ),
             explained(
                 surveyed_parameter(),
-                "Only objects inside these polygons are scored. Without it, the ground that the run "
-                "searched is scored.",
+                "The area in which your inventory is complete. Only objects inside it are scored. If you "
+                "leave it empty, the whole searched area is scored.",
             ),
             explained(
                 QgsProcessingParameterString("ONLY_CLASS", self.tr("Score only this class"), optional=True),
-                "For an inventory of one kind of site, such as barrow.",
+                "Use this if the inventory holds one kind of site, such as barrow.",
             ),
             explained(
                 field("INPUT_CLASS_FIELD", self.tr("Class field of the detections"), "INPUT"),
-                "If it is not named “class”.",
+                "Choose it only if it is not named “class”.",
                 advanced=True,
             ),
             explained(
                 field("CONFIDENCE_FIELD", self.tr("Confidence field of the detections"), "INPUT"),
-                "If it is not named “confidence”.",
+                "Choose it only if it is not named “confidence”.",
                 advanced=True,
             ),
             explained(
-                QgsProcessingParameterBoolean("WHOLE_RUN", self.tr("Score all that the run found"), True),
-                "Detections that are deleted, filtered out or not selected count too. Without them, the "
-                "scores may flatter the model.",
+                QgsProcessingParameterBoolean(
+                    "WHOLE_RUN", self.tr("Score everything that the model found"), True
+                ),
+                "Detections that are deleted, filtered out or not selected count too. Leaving them out can "
+                "make the model look better than it is.",
                 advanced=True,
             ),
             QgsProcessingParameterFeatureSink(
@@ -214,7 +219,7 @@ class Evaluate(Algorithm):
 
 
 def _settings(record: SearchRecord | None, known_class: str, only: str) -> dict[str, str]:
-    classes = "Not compared: any detection can hit any known object."
+    classes = "Not compared: any detection can match any recorded site."
     if known_class:
         classes = f"Compared with the inventory's field “{known_class}”."
     settings = {"Classes": f"{classes} Only “{only}” is scored." if only else classes}

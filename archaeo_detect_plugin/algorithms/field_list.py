@@ -67,11 +67,11 @@ class FieldList(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Takes the most confident detections, and leaves out those that you rejected in the review.\n"
-            "End the points' name with .gpx for a GPS or a phone, or with .gpkg for QField.\n"
-            "The report is a catalogue to print: an overview map and, for each candidate, pictures, "
-            "profiles, coordinates, measurements and room for notes. For the pictures, give the raster or "
-            "the folder of tiles in which the candidates were found."
+            "Lists the most confident detections, without those that you rejected in the review.\n"
+            "Save the points as a .gpx file for a GPS or phone, or as a .gpkg file for QField.\n"
+            "The report is a catalogue to print. It has an overview map and, for each candidate, pictures, "
+            "profiles, coordinates, measurements and room for notes. To get the pictures, give the raster "
+            "or the folder of tiles in which the candidates were found."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
@@ -83,14 +83,15 @@ class FieldList(Algorithm):
             layer_or_table("INPUT", self.tr("Detections")),
             explained(
                 QgsProcessingParameterRasterLayer("RASTER", self.tr("Terrain model or image"), optional=True),
-                "For the pictures, the profiles and the volume.",
+                "The pictures, profiles and volumes are made from it.",
             ),
             explained(
-                folder("FOLDER", self.tr("Or the folder of tiles")), "In place of RASTER, after a survey."
+                folder("FOLDER", self.tr("Or the folder of tiles")),
+                "After a survey, give its folder instead of a raster.",
             ),
             explained(
-                number("COUNT", self.tr("Most candidates"), 1, 10_000, 20, whole=True),
-                "The most confident are taken.",
+                number("COUNT", self.tr("Maximum number of candidates"), 1, 10_000, 20, whole=True),
+                "The most confident candidates are listed first.",
             ),
             pattern_parameter(),
             height_factor_parameter(),

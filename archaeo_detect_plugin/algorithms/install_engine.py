@@ -23,27 +23,29 @@ class InstallEngine(Algorithm):
         return ["archaeology", "pytorch", "setup", "gpu"]
 
     def shortDescription(self) -> str:
-        return self.tr("Downloads PyTorch, which the networks need. Run it once.")
+        return self.tr("Downloads the program that runs the models. You need to do this only once.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Press Run once, before the first detection. This downloads PyTorch and a few other Python "
-            "packages into your QGIS profile, and checks that they work. It needs no administrator rights, "
-            "and leaves QGIS's own packages alone.\n"
-            "Allow 2 GB of disk space, or 8 GB with support for an NVIDIA graphics card. QGIS's proxy "
-            "settings are used.\n"
-            "You can cancel and run it again. An engine that works is replaced only by another that works. "
-            "Running it again also repairs an engine, and downloads only if it has to."
+            "The engine is the program that runs the models. Press Run once, before your first search. "
+            "This downloads PyTorch and a few other Python packages into your QGIS profile, and checks "
+            "that they work. It needs no administrator rights, and leaves QGIS's own packages alone.\n"
+            "Allow 2 GB of disk space, or 8 GB if you have an NVIDIA graphics card. QGIS's proxy settings "
+            "are used.\n"
+            "You can cancel it or run it again at any time, and a working engine is replaced only by "
+            "another that works. Running it again also repairs the engine, and downloads only what it "
+            "must."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         text = "auto installs support for an NVIDIA graphics card (cuda) only if this computer has one."
-        self.addParameter(choice("DEVICE", self.tr("Build"), ("auto", "cpu", "cuda"), text))
-        wheels = folder("WHEEL_FOLDER", self.tr("Folder of wheels, to install offline"))
+        self.addParameter(choice("DEVICE", self.tr("Install for this device"), ("auto", "cpu", "cuda"), text))
+        wheels = folder("WHEEL_FOLDER", self.tr("Folder of packages (wheels), to install offline"))
         self.addParameter(
             explained(
                 wheels,
-                "Made on another computer with pip download. Nothing is then downloaded.",
+                "Fill it on another computer with pip download, as the manual describes. Nothing is then "
+                "downloaded.",
                 advanced=True,
             )
         )

@@ -25,22 +25,23 @@ class Pretrain(TrainingAlgorithm):
         return ["archaeology", "auto-encoder", "self-supervised", "unlabelled", "kazimi"]
 
     def shortDescription(self) -> str:
-        return self.tr("Teaches a network the look of your terrain or imagery, as a start for training.")
+        return self.tr("Gets a network used to your terrain or imagery before you train it.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "The network learns to rebuild patches of the rasters. The result finds nothing by itself: give "
-            "it to “Train a model” as the model to fine-tune, with your labels.\n"
-            "For barrows, kilns and craters in a terrain model you do not need this. “Train a model” starts "
-            "from the bundled model, which is a better start. In our tests on terrain, short pretraining "
-            "did not beat random weights."
+            "The network learns to reproduce small squares (patches) of your rasters, which needs no "
+            "labels. The result cannot find sites yet. Give it to “Train a model” as the model to "
+            "fine-tune, together with your labels.\n"
+            "You do not need this for barrows, kilns and craters in a terrain model, because “Train a "
+            "model” then starts from the bundled model, which is better. In our tests on terrain, short "
+            "pretraining did not improve the results."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for parameter in pretrain_parameters(self.tr):
             self.addParameter(parameter)
         self.add_destinations()
-        self.addOutput(QgsProcessingOutputNumber("EXPLAINED", self.tr("Share of the variance rebuilt")))
+        self.addOutput(QgsProcessingOutputNumber("EXPLAINED", self.tr("Share of the variance reproduced")))
 
     def read(self, values: Values, outputs: Outputs) -> None:
         self.read_rasters(values)

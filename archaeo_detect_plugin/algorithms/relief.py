@@ -38,36 +38,44 @@ class Relief(Algorithm):
         return ["archaeology", "hillshade", "sky-view", "svf", "openness", "lrm", "dominance", "vat", "slope"]
 
     def shortDescription(self) -> str:
-        return self.tr("Makes the pictures of a terrain model on which earthworks are judged.")
+        return self.tr(
+            "Draws a terrain model as sky-view factor, local relief and other pictures that show earthworks."
+        )
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "skyview shows hollows dark, whichever way they face. vat blends it with hillshade, slope and "
-            "openness, and is a good first look. localrelief and dominance bring out low mounds on flat "
-            "land. openness shows ridges and rims, and negativeopenness the bottoms of ditches.\n"
-            "The values are those of the Relief Visualization Toolbox, except at edges and holes, where "
-            "they stay true to the slope."
+            "Choose a terrain model and a visualisation, and press Run.\n"
+            "“vat” blends several visualisations, and is a good one to start with. “skyview” shows hollows "
+            "dark, whichever way they face. “localrelief” and “dominance” bring out low mounds on flat "
+            "land. “openness” shows ridges and rims, and “negativeopenness” the bottoms of ditches.\n"
+            "The values agree with those of the Relief Visualization Toolbox, except near edges and gaps "
+            "in the data. There the slope is continued, so that no false banks appear."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for parameter in (
             QgsProcessingParameterRasterLayer("INPUT", self.tr("Terrain model")),
-            choice("VISUALISATION", self.tr("Visualisation"), list(VISUALISATIONS), "What to draw."),
+            choice(
+                "VISUALISATION",
+                self.tr("Visualisation"),
+                list(VISUALISATIONS),
+                "The kind of picture to draw.",
+            ),
             explained(
                 number("RADIUS", self.tr("Radius in m (not set: 10 or 20 cells)"), 0.001, 100_000),
-                "How far around each cell to look: a little more than the features of interest. The default "
-                "is 20 cells for localrelief and dominance, and 10 for the rest. Slope and hillshades use "
-                "none.",
+                "How far to look around each cell. Choose a little more than the size of the features that "
+                "you want to see. The default is 20 cells for localrelief and dominance, and otherwise 10. "
+                "Slope and hillshades need no radius.",
             ),
             area_parameter("WMS and XYZ layers need an area."),
             explained(
                 number("DIRECTIONS", self.tr("Directions"), 4, 360, 16, whole=True),
-                "For skyview, openness and vat.",
+                "The number of directions in which skyview, openness and vat look for the horizon.",
                 advanced=True,
             ),
             explained(
                 number("AZIMUTH", self.tr("Sun's bearing in degrees"), 0, 360, 315),
-                "Clockwise from north. multihillshade adds suns 67.5° and 135° further round.",
+                "It is measured clockwise from north. multihillshade adds suns 67.5° and 135° further round.",
                 advanced=True,
             ),
             explained(
@@ -78,7 +86,7 @@ class Relief(Algorithm):
             height_factor_parameter(),
             explained(
                 number("CELL_SIZE", self.tr("Cell size for WMS and XYZ layers in m"), 0.001, 1000),
-                "The size at which a web layer is fetched.",
+                "A web layer is downloaded at this cell size.",
                 advanced=True,
             ),
             device_parameter(),

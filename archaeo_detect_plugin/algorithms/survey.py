@@ -41,20 +41,20 @@ class Survey(SearchAlgorithm):
         return ["archaeology", "lidar", "dtm", "tiles", "mosaic", "region", "resume", "cluster", "dask"]
 
     def shortDescription(self) -> str:
-        return self.tr("Searches all the tiles in a folder as one mosaic, and carries on after a stop.")
+        return self.tr("Searches all the tiles in a folder as one mosaic. It can be stopped and continued.")
 
     def shortHelpString(self) -> str:
         return self.tr(
             "Choose the folder that holds your tiles, give the detections a file name and press Run. The "
             "tiles are searched as one mosaic, so a mound on a border is found whole. Subfolders and zip "
-            "files count too.\n"
-            "You can cancel at any time. Run it again with the same settings, and it carries on. After you "
-            "add or replace tiles, only their surroundings are searched again.\n"
-            "The coverage layer shows what was searched, and what was not: flat fill or water, trees and "
-            "buildings, data that is too coarse or in another unit, and tiles that are missing or damaged. "
-            "Look at it before you take a blank for an absence of sites.\n"
-            "If a tile is damaged, the rest is searched and written, and the run ends with an error that "
-            "names the tile."
+            "files are searched too.\n"
+            "You can cancel at any time. Run it again with the same settings, and it continues where it "
+            "stopped. If you add or replace tiles, only their surroundings are searched again.\n"
+            "The coverage layer shows what was searched and what was not: water and flat fill, trees and "
+            "buildings, data that is too coarse or in another unit, and missing or damaged tiles. Look at "
+            "it before you conclude that an area has no sites.\n"
+            "If a file cannot be used, the rest is still searched and saved, and the run ends with an "
+            "error that names the file."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
@@ -66,23 +66,24 @@ class Survey(SearchAlgorithm):
                 ),
                 "Tiles may overlap, leave gaps, and differ in format, nodata, scale, cell size and CRS.",
             ),
-            *self.search_parameters("A mound counts if its centre lies inside."),
+            *self.search_parameters("A site is reported if its centre lies inside."),
             explained(
                 QgsProcessingParameterCrs("CRS", self.tr("CRS of tiles that have none"), optional=True),
-                "ASC and XYZ files often lack one. If not set, they take the CRS of the other tiles. It also "
-                "replaces a CRS with the wrong zone prefix.",
+                "ASC and XYZ files often have no CRS. If you leave this empty, they take that of the "
+                "nearest tile. It also replaces a CRS whose zone prefix does not fit the coordinates.",
             ),
             explained(
                 folder("WORK_FOLDER", self.tr("Work folder (empty: beside the detections)")),
-                "Finished blocks are kept here. They hold site locations. Delete it when the survey is over.",
+                "Results are saved here as the survey goes, so that it can continue after a stop. They "
+                "include site locations. You can delete the folder when the survey is finished.",
             ),
             pattern_parameter(),
             explained(
                 QgsProcessingParameterString(
                     "SCHEDULER", self.tr("Dask scheduler (empty for this computer)"), optional=True
                 ),
-                "An address such as tcp://host:8786, or a scheduler file. Use it only on a network that "
-                "you trust.",
+                "To run on a computing cluster, give an address such as tcp://host:8786, or a scheduler "
+                "file. Use it only on a network that you trust.",
                 advanced=True,
             ),
             device_parameter(),

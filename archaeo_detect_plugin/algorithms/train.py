@@ -33,23 +33,23 @@ class Train(TrainingAlgorithm):
         return ["archaeology", "learn", "fine-tune", "labels", "simulate", "simplenet", "segnet", "deeplab"]
 
     def shortDescription(self) -> str:
-        return self.tr("Trains a network to find the sites in your inventory.")
+        return self.tr("Trains a model to find sites like those in your inventory.")
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Choose one or more rasters (terrain models or imagery), your labels and the field that holds "
-            "their class, and press Run. Points and lines also need a radius. Use the model in “Detect "
-            "sites”.\n"
-            "Ground without a label counts as background, so label every site that you can see, or give "
-            "the surveyed area. Labels of the class “ignore” leave ground out, and “background” marks "
-            "look-alikes.\n"
-            "Some ground is held out to check the model. The report shows how it did there, and how its "
-            "threshold was set.\n"
-            "A reviewed layer serves as labels too. The model that found its candidates then learns to "
-            "report what you accepted and to drop what you rejected, and otherwise stays as it was.\n"
-            "With no labels, tick “Simulate”: barrows, kilns and craters are set into your own terrain "
-            "model, so the network learns its look-alikes.\n"
-            "If you cancel, the log says where the best weights so far are. A model file holds no site "
+            "Choose one or more terrain models or images, a layer of example sites (the labels) and the "
+            "field that holds their class, and press Run. Points and lines also need a radius. Afterwards, "
+            "choose the new model in “Detect sites”.\n"
+            "The model learns that everything without a label is not a site, so label every site that you "
+            "can see, or give the area in which you have done so as the surveyed area. Use the class "
+            "“ignore” for doubtful sites, and “background” for things that only look like sites.\n"
+            "Part of the area is set aside, not for learning but for checking the model. The report shows "
+            "how well it did there.\n"
+            "You can also give a reviewed layer as the labels. The model that found those candidates then "
+            "learns to report what you accepted and to drop what you rejected.\n"
+            "If you have no labels, tick “Simulate”. Artificial barrows, kilns and craters are then placed "
+            "in your terrain model, and the model learns to tell them from everything else there.\n"
+            "If you cancel, the log says where the best model so far is saved. A model file holds no site "
             "locations."
         )
 
@@ -59,7 +59,7 @@ class Train(TrainingAlgorithm):
         self.add_destinations()
         self.addOutput(
             QgsProcessingOutputNumber(
-                "MEAN_IOU", self.tr("Mean IoU on the held-out ground, background included")
+                "MEAN_IOU", self.tr("Mean IoU in the validation area, background included")
             )
         )
 

@@ -59,11 +59,13 @@ class TrainSpectral(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Give labels of two or more kinds of ground, drawn on an image or on its cluster map. A point "
-            "stands for the pixel under it. Then run “Detect sites” on the image with the new model.\n"
-            "Every pixel gets one of your classes, so label every kind of ground that you can see, cloud and "
-            "shadow too. To leave doubtful pixels unclassified, raise the least probability.\n"
-            "A quarter of each class's labels is held out for the report's scores."
+            "Draw examples (labels) of two or more kinds of land cover on an image or on its cluster map. "
+            "A point stands for the pixel under it. After training, run “Detect sites” on the image with "
+            "the new model.\n"
+            "Every pixel gets one of your classes, so label every kind of land cover that you can see, and "
+            "cloud and shadow too. To leave doubtful pixels unclassified, raise the minimum probability.\n"
+            "A quarter of each class's labels is set aside to test the classifier, and the report gives "
+            "the result."
         )
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
@@ -73,13 +75,14 @@ class TrainSpectral(Algorithm):
             bands_parameter(),
             layer_or_table("LABELS", self.tr("Labels")),
             explained(
-                field("CLASS_FIELD", self.tr("Class field"), "LABELS"), "Without it, the field “class”."
+                field("CLASS_FIELD", self.tr("Class field"), "LABELS"),
+                "If you leave it empty, the field “class” is used.",
             ),
             explained(
                 QgsProcessingParameterRasterLayer(
-                    "MAP", self.tr("Cluster map, for labels on both"), optional=True
+                    "MAP", self.tr("Cluster map (if you drew labels on both)"), optional=True
                 ),
-                "With the image as INPUT, labels may lie on either.",
+                "If you drew on both the image and its cluster map, give the image above and the map here.",
             ),
             choice(
                 "METHOD",
@@ -92,12 +95,12 @@ class TrainSpectral(Algorithm):
                 "WINDOW",
                 self.tr("Window in pixels"),
                 ("1", "3"),
-                "3 looks at each pixel with its eight neighbours, which gives a calmer map.",
+                "3 looks at each pixel together with its eight neighbours, which gives a less speckled map.",
             ),
             explained(
-                number("THRESHOLD", self.tr("Least probability"), 0.01, 1, defaults.threshold),
-                "A pixel stays unclassified if its likeliest class is less probable. Try 0.9. “Detect "
-                "sites” can override it.",
+                number("THRESHOLD", self.tr("Minimum probability"), 0.01, 1, defaults.threshold),
+                "A pixel stays unclassified if no class is this probable. Try 0.9. You can override it in "
+                "“Detect sites”.",
             ),
             explained(
                 number(
@@ -108,29 +111,37 @@ class TrainSpectral(Algorithm):
                     defaults.hidden_units,
                     whole=True,
                 ),
-                "More help with thousands of samples and a window of 3.",
+                "The size of the neural network. A larger one helps if you have thousands of samples and a "
+                "window of 3.",
                 advanced=True,
             ),
             explained(
                 QgsProcessingParameterBoolean("RANKED", self.tr("Rank the values in each window"), False),
-                "For the MLP with a window of 3. It then sees how mottled the ground is, errs a little "
-                "less, and classifies more slowly.",
+                "This applies to mlp with a window of 3. The network then sees texture, and is a little "
+                "more accurate but slower.",
                 advanced=True,
             ),
             explained(
                 number("WEIGHT_DECAY", self.tr("Weight decay"), 0, 1, defaults.decay),
-                "More gives smoother class boundaries, and less certainty.",
+                "A higher value gives smoother boundaries between classes, and lower probabilities.",
                 advanced=True,
             ),
             explained(
                 QgsProcessingParameterBoolean("BALANCE", self.tr("Give small classes more weight"), True),
-                "For the MLP. Turn it off if the labels are a random sample, and so show how common each "
-                "class is.",
+                "This applies to mlp. Turn it off if the labels are a random sample, and so show how "
+                "common each class is.",
                 advanced=True,
             ),
             explained(
-                number("EPOCHS", self.tr("Most epochs"), 1, 100_000, defaults.epochs, whole=True),
-                "Training ends sooner if no step helps.",
+                number(
+                    "EPOCHS",
+                    self.tr("Maximum rounds of training (epochs)"),
+                    1,
+                    100_000,
+                    defaults.epochs,
+                    whole=True,
+                ),
+                "Training ends sooner if it stops improving.",
                 advanced=True,
             ),
             seed_parameter(),
@@ -140,8 +151,12 @@ class TrainSpectral(Algorithm):
         ):
             self.addParameter(parameter)
         self.parameterDefinition("WEIGHT_DECAY").setMetadata({"widget_wrapper": {"decimals": 6}})
-        self.addOutput(QgsProcessingOutputNumber("ACCURACY", self.tr("Accuracy on held-out labels")))
-        self.addOutput(QgsProcessingOutputNumber("KAPPA", self.tr("Kappa on held-out labels")))
+        self.addOutput(
+            QgsProcessingOutputNumber("ACCURACY", self.tr("Accuracy on the labels set aside for testing"))
+        )
+        self.addOutput(
+            QgsProcessingOutputNumber("KAPPA", self.tr("Kappa on the labels set aside for testing"))
+        )
 
     def read(self, values: Values, outputs: Outputs) -> None:
         outputs.required("OUTPUT")

@@ -34,7 +34,7 @@ def test_press_run(provider, project, qgis_iface, dtm, square, tmp_path, to_file
     dialog = AlgorithmDialog(provider.algorithm("detect").create(), parent=qgis_iface.mainWindow())
     assert dialog.createProcessingParameters()["INPUT"] == active.id()
     assert any(
-        "Detections are candidates" in browser.toPlainText() for browser in dialog.findChildren(QTextBrowser)
+        "A detection is only a candidate" in browser.toPlainText() for browser in dialog.findChildren(QTextBrowser)
     )
     if to_file:
         dialog.setParameters(

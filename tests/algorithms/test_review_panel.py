@@ -162,7 +162,7 @@ def test_a_scratch_layer_is_saved_first(project, panel, detections, tmp_path, mo
     (tmp_path / "kept").mkdir()
     for name, refusal in (
         ("", "must be in a GeoPackage"),
-        (str(detections), "is there already"),
+        (str(detections), "already exists"),
         (str(tmp_path / "kept" / "sites"), ""),
     ):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, name=name, **__: (name, ""))

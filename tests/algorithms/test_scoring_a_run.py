@@ -126,7 +126,7 @@ def test_sites_beyond_the_searched_ground_are_not_missed(score, run, dtm, log, t
     assert (results["KNOWN"] + results["NEW"], results["MISSED"]) == (found["COUNT"], 1)
     assert results["NEW_PER_KM2"] == pytest.approx(results["NEW"] / 0.03072, rel=0.01)
     assert results["NEW"] > 0
-    assert f"{8 - results['KNOWN']} known site(s) lie beyond the ground that the run searched" in str(log)
+    assert f"{8 - results['KNOWN']} recorded site(s) lie outside the searched area" in str(log)
     assert "corrected" not in str(log)
 
 

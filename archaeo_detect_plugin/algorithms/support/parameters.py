@@ -94,7 +94,8 @@ def layer_or_table(name: str, label: str, optional: bool = False) -> QgsProcessi
     )
     return explained(
         parameter,
-        "Points, lines or polygons in any CRS, or a table with x and y or longitude and latitude columns.",
+        "Points, lines or polygons in any CRS, or a table with x and y, latitude and longitude, or British "
+        "or Irish grid references.",
     )
 
 
@@ -107,22 +108,25 @@ def area_parameter(text: str) -> QgsProcessingParameterDefinition:
 
 
 def pattern_parameter() -> QgsProcessingParameterDefinition:
-    parameter = QgsProcessingParameterString("PATTERN", "Only tiles named like", optional=True)
+    parameter = QgsProcessingParameterString("PATTERN", "Use only tiles whose names match", optional=True)
     return explained(
-        parameter, "Such as dtm or *_1m.tif, where the folder holds other rasters too.", advanced=True
+        parameter,
+        "If the folder holds other rasters too, give part of the tiles' names or a pattern, such as "
+        "dtm or *_1m.tif.",
+        advanced=True,
     )
 
 
 def bands_parameter() -> QgsProcessingParameterDefinition:
     parameter = QgsProcessingParameterBand(
-        "BANDS", "Bands (none for all)", None, "INPUT", optional=True, allowMultiple=True
+        "BANDS", "Bands (empty for all)", None, "INPUT", optional=True, allowMultiple=True
     )
     return explained(parameter, "Band numbers, such as 7,4,5.")
 
 
 def seed_parameter() -> QgsProcessingParameterDefinition:
-    text = "The same seed gives the same result."
-    return explained(number("SEED", "Seed", 0, 2**31 - 1, 0, whole=True), text, advanced=True)
+    text = "It fixes the random choices. On the same CPU, the same seed gives the same result."
+    return explained(number("SEED", "Random seed", 0, 2**31 - 1, 0, whole=True), text, advanced=True)
 
 
 def surveyed_parameter() -> QgsProcessingParameterFeatureSource:
@@ -146,8 +150,8 @@ def device_parameter() -> QgsProcessingParameterDefinition:
 def height_factor_parameter() -> QgsProcessingParameterDefinition:
     return explained(
         number("HEIGHT_FACTOR", "Height factor (metres in one height unit)", 1e-6, 1000),
-        "Needed only when the file does not say: 0.3048 for feet, 0.1 for decimetres, 0.01 for centimetres. "
-        "It applies after the band's own scale.",
+        "Set this only if the file does not say what unit its heights have: 0.3048 for feet, 0.1 for "
+        "decimetres, 0.01 for centimetres. It is applied after the band's own scale.",
         advanced=True,
     )
 

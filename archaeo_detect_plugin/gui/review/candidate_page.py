@@ -21,7 +21,7 @@ from .thumbnail_view import ThumbnailView
 _BUTTONS = (
     {"accept": "Accept (A)", "reject": "Reject (R)", "unsure": "Unsure (U)"},
     {"back": "Back (←)", "skip": "Skip (→)", "undo": "Undo (Z)"},
-    {"missed": "Missed site (M)", "train": "Train…", "list": "Field list…"},
+    {"missed": "Add a site (M)", "train": "Train…", "list": "Field list…"},
 )
 _MEASURES = {"diameter_m": "{:.1f} m across", "area_m2": "{:,.0f} m²", "relief_m": "height {:+.2f} m"}
 
@@ -51,7 +51,7 @@ class CandidatePage(QWidget):
         self.progress.setFormat(self.tr("%v of %m reviewed"))
         self.classes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.classes.setToolTip(
-            self.tr("Choose a class, or press its number, to accept the candidate as that.")
+            self.tr("Choose a class, or press its number, to accept the candidate as that class.")
         )
         self.note.setPlaceholderText(self.tr("Note (N)"))
         self.buttons, grid = {"other": _button(self.tr("Other layer…"))}, QGridLayout()

@@ -19,7 +19,7 @@ _FINE_TUNING_MINUTES = 5
 
 def training_dialog(review: Review, origin: Origin, loader: ThumbnailLoader | None) -> Any:
     if not review.counts[ACCEPTED] + review.counts[REJECTED]:
-        raise UserError("Accept or reject some candidates first: about fifty teach a model well.")
+        raise UserError("Accept or reject some candidates first. Twenty verdicts are enough to start with.")
     rasters = [origin.rasters.path] if isinstance(origin.rasters, RasterInput) else []
     if isinstance(origin.rasters, TileFolder) and loader:
         judged = QgsFeatureRequest().setFilterExpression(

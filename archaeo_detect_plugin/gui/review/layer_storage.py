@@ -73,9 +73,11 @@ def keeps_verdicts(layer: QgsVectorLayer) -> bool:
 
 def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
     if path.exists():
-        raise UserError(f"{path.name} is there already. Give the review a file of its own.")
+        raise UserError(f"{path.name} already exists. Choose a new file name for the review.")
     if layer.subsetString():
-        raise UserError("Clear the layer's filter first, or the features that it hides would be left behind.")
+        raise UserError(
+            "Clear the layer's filter first. Otherwise the features that it hides would not be saved."
+        )
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.layerName = "GPKG", fit_layer_name(path.stem, path.suffix)
     # A merged layer may hold the same fid twice.
@@ -91,6 +93,8 @@ def move_to(layer: QgsVectorLayer, path: Path) -> None:
     except (OSError, RuntimeError) as error:
         with suppress(OSError):
             path.unlink()
-        raise UserError(f"{path.name} could not be written whole. Check that the disk has room.") from error
+        raise UserError(
+            f"{path.name} could not be saved completely. Check that the disk has room."
+        ) from error
     layer.setDataSource(f"{path}|layername={fit_layer_name(path.stem, path.suffix)}", layer.name(), "ogr")
     QgsProject.instance().setDirty(True)

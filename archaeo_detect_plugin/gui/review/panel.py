@@ -133,7 +133,7 @@ class ReviewPanel(QgsDockWidget):
     def _ask_for_a_file(self) -> Path | None:
         name, _ = QFileDialog.getSaveFileName(
             self,
-            self.tr("Save the detections, so that no verdict can be lost"),
+            self.tr("Save the detections as a GeoPackage, to keep your verdicts"),
             str(Path(QgsProject.instance().homePath() or QDir.homePath(), "detections.gpkg")),
             "GeoPackage (*.gpkg)",
             options=QFileDialog.Option.DontConfirmOverwrite,
@@ -232,7 +232,8 @@ class ReviewPanel(QgsDockWidget):
 
     def _class_for(self, review: Review, command: str) -> str:
         if command.isdigit():
-            return "".join(review.classes[int(command) - 1 : int(command)])
+            index = int(command) - 1
+            return review.classes[index] if index < len(review.classes) else ""
         name, given = QInputDialog.getText(self, self.tr("Another class"), self.tr("Accept the candidate as"))
         return tidy_class(name) if given else ""
 
@@ -268,7 +269,9 @@ class ReviewPanel(QgsDockWidget):
             review.add(plane.from_metres(middle.Buffer(radius, 8)), math.pi * radius**2, name)
             self._show()
             self._say(
-                self.tr("Added as {}. A number key gives it another class, and → goes on.").format(name)
+                self.tr(
+                    "The site was added as {}. Press a number to change its class, or → to continue."
+                ).format(name)
             )
 
     def _show(self) -> None:

@@ -194,7 +194,7 @@ class Review:
     def _still_there(self, candidate: Candidate) -> None:
         """A rerun into the same file gives the same feature ids to other objects."""
         if Candidate(self.layer.getFeature(candidate.feature.id())).wkb != candidate.wkb:
-            raise LayerChanged("The layer has changed, so it was read again. That last key was not saved.")
+            raise LayerChanged("The layer has changed, so it was read again. Your last change was not saved.")
 
     def _count(self, feature_id: int, verdict: str) -> None:
         if earlier := self._verdicts.pop(feature_id, ""):

@@ -9,6 +9,10 @@ from ..pages.tallies import tally_table
 from .comparison import Comparison, Evaluation
 
 _MOST_POINTS = 500
+_HOW_TO_READ = (
+    "A detection that matches a recorded site is marked “known” in the output layer, and an unmatched one "
+    "“new”. Inventories are incomplete, so an unmatched detection may be a real site or a false alarm."
+)
 
 
 def summary(result: Evaluation, comparison: Comparison) -> Iterator[str]:
@@ -40,7 +44,7 @@ def write_evaluation_report(
     write_page(
         path,
         "Detections against the inventory",
-        tag("p", "Inventories are incomplete, so an unmatched detection is a candidate, not a proven error."),
+        tag("p", _HOW_TO_READ),
         tag("h2", "Object scores"),
         tally_table(tallies, result.area_km2),
         tag("h2", "What was scored"),
@@ -69,9 +73,10 @@ def _rules(tolerance_m: float) -> list[tuple[str, str]]:
     return [
         (
             "Matching",
-            "One to one within each class, most confident first. A duplicate counts as unmatched. Each "
-            "point, line and outline of a record is one object, and so is each of several round outlines "
-            "that were dissolved into one.",
+            "Each recorded site can match one detection of its class. The most confident detections are "
+            "matched first, and a second one on the same site counts as unmatched. Each point, line and "
+            "outline of a record is one object, and so is each of several round outlines that were "
+            "dissolved into one.",
         ),
         (
             "Compact or long",
@@ -87,7 +92,7 @@ def _rules(tolerance_m: float) -> list[tuple[str, str]]:
         (
             "Against lines",
             f"A compact detection's centroid lies {within}. Of a long detection and the line, half of one "
-            f"and a quarter of the other lie {within} of each other. A detected line hits a polygon "
+            f"and a quarter of the other lie {within} of each other. A detected line matches a polygon "
             "likewise.",
         ),
         (
@@ -110,7 +115,10 @@ def _overlap(result: Evaluation) -> list[Html]:
     rows.append(("Mean without background", score(result.mean_class_iou)))
     if result.background_iou is not None:
         rows.append(("Mean with background", score(result.mean_iou)))
-    note = "Shared area over joint area, which is pixel IoU for outlines that follow pixels. "
+    note = (
+        "IoU is the area that detections and recorded sites share, divided by the area that they cover "
+        "together. For outlines that follow pixels, it equals pixel IoU. "
+    )
     return [tag("h2", "Pixel IoU"), table(["Class", "IoU"], rows), tag("p", note, _about_the_mean(result))]
 
 
@@ -157,8 +165,8 @@ def _curve(result: Evaluation, comparison: Comparison) -> list[Html]:
     parts.append(tag("p", _about_the_threshold(result, comparison)))
     if result.suggested:
         advice = (
-            "A threshold chosen on this ground flatters its own score: use it elsewhere, and publish the "
-            "table above. To see lower thresholds, detect again with a lower one."
+            "This threshold was fitted to this area, so its score here is too good. Use it in other areas, "
+            "and publish the table above. To try lower thresholds, detect again with a lower one."
         )
         parts.append(tag("p", advice))
     return parts

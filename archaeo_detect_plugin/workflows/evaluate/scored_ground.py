@@ -64,8 +64,8 @@ class ScoredGround:
         if self.surveyed:
             return "the surveyed area"
         if self.searched:
-            return "the ground that the run searched"
-        return "the convex hull of both layers, a rough stand-in for a surveyed area"
+            return "the area that the run searched"
+        return "the convex hull of both layers, since no surveyed area was given"
 
     def area_km2(self, sites: Sequence[Site]) -> float | None:
         if self.outline is not None:

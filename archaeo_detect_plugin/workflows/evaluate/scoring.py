@@ -1,4 +1,4 @@
-"""Matching detections to known sites, and counting."""
+"""Matching detections to recorded sites, and counting."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,8 +25,7 @@ _UNSURVEYED, _UNSEARCHED, _IGNORED = "unsurveyed", "unsearched", "ignored"
 _LEFT_OUT = {
     _UNSURVEYED: "{count} object(s) outside the surveyed area are not scored.",
     _UNSEARCHED: (
-        "{count} known site(s) lie beyond the ground that the run searched, and do not count as missed: "
-        "{entries}."
+        "{count} recorded site(s) lie outside the searched area, and do not count as missed: {entries}."
     ),
     _IGNORED: "{count} unmatched detection(s) on ignored entries of the inventory are not scored.",
 }
@@ -46,20 +45,20 @@ class _Evaluator:
         reference = sites_of(comparison.reference, self._plane, progress)
         # An entry without a class is something, but nothing that a detection can be right or wrong about.
         ignored = [site for site in reference if site.key in (IGNORE_CLASS, "")]
-        self._known = [site for site in reference if site.key not in (IGNORE_CLASS, "", BACKGROUND_CLASS)]
+        self._recorded = [site for site in reference if site.key not in (IGNORE_CLASS, "", BACKGROUND_CLASS)]
         self._found = sites_of(
             comparison.detections, self._plane, progress, may_be_dissolved=comparison.searched is None
         )
         if (confidences := comparison.confidences) is not None:
             self._found.sort(key=lambda site: -confidences[site.index])
-        self._keys = sorted({site.key for site in (*self._found, *self._known)})
+        self._keys = sorted({site.key for site in (*self._found, *self._recorded)})
         self._ground = ScoredGround(
             comparison.surveyed, comparison.searched, ignored, self._plane, comparison.tolerance_m
         )
 
     def run(self) -> Evaluation:
         self._refuse_the_meaningless()
-        everything = [*self._found, *self._known]
+        everything = [*self._found, *self._recorded]
         result = Evaluation(self._ground.area_km2(everything), self._ground.description)
         unscored: dict[str, list[Outcome]] = {why: [] for why in _LEFT_OUT}
         for done, key in enumerate(self._keys, 1):
@@ -92,21 +91,21 @@ class _Evaluator:
         return self._names[key] or "(no class)"
 
     def _refuse_the_meaningless(self) -> None:
-        if not self._known:
+        if not self._recorded:
             raise UserError(
                 "The inventory holds no object with a shape and a class. Check the layer, its selection "
                 "and the class field."
             )
-        found, known = ({site.key for site in sites} for sites in (self._found, self._known))
-        if found and not found & known:
-            ours, theirs = (listed([self._names[key] for key in sorted(keys)]) for keys in (found, known))
+        found, recorded = ({site.key for site in sites} for sites in (self._found, self._recorded))
+        if found and not found & recorded:
+            ours, theirs = (listed([self._names[key] for key in sorted(keys)]) for keys in (found, recorded))
             raise UserError(
                 f"The detections' classes ({ours}) share no name with the inventory's ({theirs}). "
                 "Rename the inventory's, or leave CLASS_FIELD out to score without classes."
             )
-        if found and hull_of(self._found).Distance(hull_of(self._known)) > _FAR_APART_M:
+        if found and hull_of(self._found).Distance(hull_of(self._recorded)) > _FAR_APART_M:
             raise UserError(
-                "The detections lie over 50 km from every known object. Check the CRS of both layers, "
+                "The detections lie over 50 km from every recorded site. Check the CRS of both layers, "
                 "and that x and y are not swapped."
             )
 
@@ -115,17 +114,17 @@ class _Evaluator:
         advice = "Check that both layers show in the same place in QGIS."
         if not total.hits + total.missed:
             if self._ground.surveyed:
-                raise UserError(f"No known object lies in {result.ground}. {advice}")
+                raise UserError(f"No recorded site lies in {result.ground}. {advice}")
             # That is no mistake where someone searches new ground.
-            warn(f"No known object lies on the searched ground, so the scores say nothing. {advice}")
+            warn(f"No recorded site lies in the searched area, so the scores say nothing. {advice}")
         elif self._found and not total.hits:
-            warn(f"No detection hits a known object. {advice}")
+            warn(f"No detection matches a recorded site. {advice}")
         if self._found and self._ground.outline is None:
             searched = hull_of(self._found)
-            if far := [site.index for site in self._known if searched.Distance(site.shape) > _BEYOND_M]:
+            if far := [site.index for site in self._recorded if searched.Distance(site.shape) > _BEYOND_M]:
                 warn(
                     f"These lie over 2 km from all detections, and count as missed: {self._labels(far)}. If "
-                    "that ground was not searched, give the surveyed area."
+                    "that area was not searched, give the surveyed area."
                 )
 
     def _check_the_inventory(self) -> None:
@@ -135,13 +134,14 @@ class _Evaluator:
                 f"{len(unnamed)} inventory entries have no class, so they and detections on them are not "
                 f"scored: {listed(unnamed)}."
             )
-        records = len({site.index for site in self._known})
-        if len(self._known) > records:
+        records = len({site.index for site in self._recorded})
+        if len(self._recorded) > records:
             self._progress.info(
-                f"The inventory's {records} record(s) hold {len(self._known)} sites, which count one by one."
+                f"The inventory's {records} record(s) hold {len(self._recorded)} sites, which count "
+                "one by one."
             )
-        places = Counter((site.key, site.centre) for site in self._known)
-        if repeated := [site.index for site in self._known if places[site.key, site.centre] > 1]:
+        places = Counter((site.key, site.centre) for site in self._recorded)
+        if repeated := [site.index for site in self._recorded if places[site.key, site.centre] > 1]:
             self._progress.warn(
                 f"These inventory entries share their place with another: {self._labels(repeated)}. Each "
                 "needs a detection of its own, so delete any that are entered twice."
@@ -153,24 +153,24 @@ class _Evaluator:
 
     def _outcomes(self, key: str, detections: Sequence[Site]) -> Iterator[Outcome]:
         found = [site for site in detections if site.key == key]
-        known = [site for site in self._known if site.key == key]
+        recorded = [site for site in self._recorded if site.key == key]
         name, ground = self._name(key), self._ground
-        options = possible_hits(found, known, self._comparison.tolerance_m)
+        options = possible_hits(found, recorded, self._comparison.tolerance_m)
         # All objects are matched before any is left out, so that one on the survey's edge counts once.
         hits = match([[index for _, index in nearby] for nearby in options])
         for site, nearby, hit in zip(found, options, hits, strict=True):
             self._progress.check()
             wkb = bytes(self._plane.from_metres(site.shape).ExportToWkb())
-            if not ground.is_surveyed(site if hit is None else known[hit]):
+            if not ground.is_surveyed(site if hit is None else recorded[hit]):
                 yield Outcome(_UNSURVEYED, name, wkb)
             elif hit is None:
                 yield Outcome(_IGNORED if ground.ignored.holds(site) else NEW, name, wkb, site.index)
             else:
                 distance = next(distance for distance, index in nearby if index == hit)
-                yield Outcome(KNOWN, name, wkb, site.index, known[hit].index, round(distance, 2))
-        for index in sorted(set(range(len(known))) - set(hits)):
+                yield Outcome(KNOWN, name, wkb, site.index, recorded[hit].index, round(distance, 2))
+        for index in sorted(set(range(len(recorded))) - set(hits)):
             self._progress.check()
-            site = known[index]
+            site = recorded[index]
             if not ground.is_surveyed(site):
                 yield Outcome(_UNSURVEYED, name, b"")
             elif not ground.is_searched(site):
@@ -181,8 +181,8 @@ class _Evaluator:
 
     def _curve(self, outcomes: Sequence[Outcome]) -> Curve:
         confidences = self._comparison.confidences
-        known = sum(outcome.status != NEW for outcome in outcomes)
-        if confidences is None or not known:
+        recorded = sum(outcome.status != NEW for outcome in outcomes)
+        if confidences is None or not recorded:
             return []
         return by_threshold(
             (
@@ -190,13 +190,13 @@ class _Evaluator:
                 for outcome in outcomes
                 if outcome.detection is not None
             ),
-            known,
+            recorded,
         )
 
     def _suggest_threshold(self, result: Evaluation, curve: Curve) -> None:
         confidences = self._comparison.confidences
         if confidences is None or not result.total.hits:
-            result.why_no_threshold = "That needs detections with a confidence, which hit known objects."
+            result.why_no_threshold = "That needs detections with a confidence, which match recorded sites."
         elif self._comparison.why_no_threshold:
             result.why_no_threshold = self._comparison.why_no_threshold
         else:
@@ -207,20 +207,20 @@ class _Evaluator:
             result.suggested = threshold, sum(tallies, Tally())
 
     def _measure_overlaps(self, result: Evaluation) -> None:
-        ground, all_found, all_known = self._ground, [], []
+        ground, all_found, all_recorded = self._ground, [], []
         for key in self._keys:
             self._progress.check()
-            found, known = (
+            found, recorded = (
                 ground.part_of(site.shape for site in sites if site.key == key)
-                for sites in (self._found, self._known)
+                for sites in (self._found, self._recorded)
             )
-            if not (found.IsEmpty() and known.IsEmpty()):
-                result.class_iou[self._name(key)] = iou(found, known)
+            if not (found.IsEmpty() and recorded.IsEmpty()):
+                result.class_iou[self._name(key)] = iou(found, recorded)
             all_found.append(found)
-            all_known.append(known)
-        # Only a surveyed area says that the ground between the known objects is truly empty.
+            all_recorded.append(recorded)
+        # Only a surveyed area says that the ground between the recorded sites is truly empty.
         if ground.surveyed:
             whole = ground.part_of([ground.surveyed.shape])
-            found, known = (whole.Difference(union(side)) for side in (all_found, all_known))
-            if not (found.IsEmpty() and known.IsEmpty()):
-                result.background_iou = iou(found, known)
+            found, recorded = (whole.Difference(union(side)) for side in (all_found, all_recorded))
+            if not (found.IsEmpty() and recorded.IsEmpty()):
+                result.background_iou = iou(found, recorded)

@@ -51,7 +51,9 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Html:
 def score(value: float | None, interval: tuple[float, float] | None = None) -> str:
     if value is None:
         return "–"
-    return f"{value:.3f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
+    if interval is None:
+        return f"{value:.3f}"
+    return f"{value:.3f} ({interval[0]:.2f} to {interval[1]:.2f})"
 
 
 def write_page(path: Path, title: str, *body: Html, style: str = "") -> None:

@@ -27,13 +27,14 @@ def tally_table(tallies: Mapping[str, Tally], area_km2: float | None) -> Html:
         "Found",
         "Missed",
         "Unmatched",
-        "Unmatched a km²",
+        "Unmatched per km²",
         "Precision",
         "Recall",
         "F1",
     ]
     note = (
-        "In brackets: 95% Wilson intervals, which treat objects as independent. Sites that cluster make "
-        "the true ones wider."
+        "Precision is the share of the detections that match a site, and recall is the share of the sites "
+        "that were found. F1 combines the two. In brackets are 95% Wilson intervals, which assume that "
+        "objects are independent. If sites lie in clusters, the true intervals are wider."
     )
     return tag("div", table(header, rows), tag("p", note))

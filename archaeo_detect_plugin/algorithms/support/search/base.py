@@ -51,15 +51,16 @@ class SearchAlgorithm(Algorithm):
         return [
             explained(
                 model_file("MODEL", self.tr("Model (empty for the bundled one)")),
-                "A .safetensors file made by Archaeo Detect.",
+                "A .safetensors file that was trained with Archaeo Detect.",
             ),
             area_parameter(about_area),
             explained(
-                number("THRESHOLD", self.tr("Least confidence (not set: the model's own)"), 0.01, 1),
-                "From 0.01 to 1. The log shows the value that was used.",
+                number("THRESHOLD", self.tr("Confidence threshold (not set: the model's own)"), 0.01, 1),
+                "Detections with a lower confidence are dropped. A lower value, such as 0.5, misses fewer "
+                "sites and gives more false alarms.",
             ),
             explained(
-                number("MIN_AREA", self.tr("Least area in m² (not set: the model's own)"), 0, 1e9),
+                number("MIN_AREA", self.tr("Minimum area in m² (not set: the model's own)"), 0, 1e9),
                 "Smaller polygons are dropped. The model has a value for each class.",
                 advanced=True,
             ),
@@ -70,14 +71,14 @@ class SearchAlgorithm(Algorithm):
                     [Qgis.ProcessingSourceType.VectorAnyGeometry],
                     optional=True,
                 ),
-                "Its verdicts, notes, corrections and deletions pass to the detections in the same places. "
-                "Those in a layer that OUTPUT replaces always do.",
+                "Your verdicts, notes, corrections and deletions in this layer are carried over to the new "
+                "detections. If the output replaces a reviewed layer, that happens without this setting.",
             ),
             explained(
                 QgsProcessingParameterBoolean(
                     "RESTORE_DELETED", self.tr("Bring back deleted detections"), False
                 ),
-                "Otherwise, what you deleted from the earlier layer stays deleted when it is detected again.",
+                "Without this, a detection that you deleted from the earlier layer stays deleted.",
                 advanced=True,
             ),
             height_factor_parameter(),

@@ -23,7 +23,8 @@ def coverage_parameter(title: str, by_default: bool) -> QgsProcessingParameterDe
         QgsProcessingParameterFeatureSink(
             "OUTPUT_COVERAGE", title, Qgis.ProcessingSourceType.VectorPolygon, None, True, by_default
         ),
-        f"Polygons with the status {', '.join(STATUSES[:-1])} or {STATUSES[-1]}.",
+        "Polygons that show what was searched, and why the rest was not. "
+        f"Their status is {', '.join(STATUSES[:-1])} or {STATUSES[-1]}.",
     )
 
 

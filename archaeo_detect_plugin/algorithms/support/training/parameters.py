@@ -40,9 +40,10 @@ def train_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
 def pretrain_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
     objective = choice(
         "OBJECTIVE",
-        tr("Objective"),
+        tr("What the network learns"),
         OBJECTIVES,
-        "autoencoder rebuilds each patch, as Kazimi et al. (2021) do. masked rebuilds its hidden half.",
+        "autoencoder reproduces each patch, as in Kazimi et al. (2021). masked fills in a hidden half of "
+        "each patch.",
     )
     return [_rasters(tr), objective, *_network_parameters(tr), *_tucked_away(_advanced_parameters(tr))]
 
@@ -72,23 +73,28 @@ def _label_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]:
         )
     )
     return [
-        layer_or_table("LABELS", tr("Labels"), optional=True),
+        layer_or_table("LABELS", tr("Labels (example sites)"), optional=True),
         explained(
             field("CLASS_FIELD", tr("Class field"), "LABELS"),
-            "Text or numbers. Without it, every label is of one class, “site”. With SIMULATE, a field "
-            "“class” is taken.",
+            "The field that says what kind of site each label is. If you leave it empty, all labels get "
+            "the class “site”. With a review or simulated sites, a field named “class” is used if there is "
+            "one.",
         ),
         explained(radius, "Half the width of a typical site. Polygons need none."),
         explained(
             field("RADIUS_FIELD", tr("Radius field"), "LABELS"),
-            "Each label's own radius in metres. Where it is empty, RADIUS applies.",
+            "A field with each label's own radius in metres. Where it is empty, the general radius is used.",
             advanced=True,
         ),
-        explained(surveyed_parameter(), "Only unlabelled ground inside these polygons counts as background."),
+        explained(
+            surveyed_parameter(),
+            "The area in which you have labelled every site. Outside it, anything without a label is not "
+            "used.",
+        ),
         explained(
             QgsProcessingParameterBoolean("SIMULATE", tr("Simulate barrows, kilns and craters"), False),
-            "Sets simulated sites into your terrain model, so that no labels are needed. Labels named "
-            "barrow, charcoal_kiln or bomb_crater are mixed in with them.",
+            "Places artificial sites in your terrain model, so that you need no labels. You can add real "
+            "labels of the classes barrow, charcoal_kiln and bomb_crater.",
         ),
     ]
 
@@ -99,7 +105,8 @@ def _network_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition]
             "ARCHITECTURE",
             tr("Network"),
             ARCHITECTURES,
-            "deeplabv3plus is the most accurate in a given time. segnet needs a GPU.",
+            "The design of the neural network. deeplabv3plus is the most accurate for a given training "
+            "time. segnet needs a graphics card.",
         ),
         explained(
             number(
@@ -118,50 +125,54 @@ def _advanced_parameters(tr: Translate) -> list[QgsProcessingParameterDefinition
     return [
         explained(
             model_file("START_FROM", tr("Model to fine-tune")),
-            "A .safetensors file made by Archaeo Detect. Its network, cell size and input are kept.",
+            "Training continues from this Archaeo Detect model (a .safetensors file). Its network, cell "
+            "size and kind of input are kept.",
         ),
         choice(
             "ENCODER",
             tr("Encoder of DeepLabv3+"),
             ENCODERS,
-            "slim is about ten times as fast as resnet18.",
+            "The encoder is the main part of the network. slim is about ten times as fast as resnet18.",
         ),
         choice(
             "PATCH_SIZE",
             tr("Patch size in cells"),
             ("auto", "64", "256"),
-            "auto keeps that of the model to fine-tune. Otherwise it is 64 for pretraining and for objects "
-            "up to 32 cells wide, and 256 for the rest.",
+            "A patch is the square that the network looks at in one go. auto keeps the size of the model "
+            "to fine-tune. Otherwise it takes 64 for pretraining and for objects up to 32 cells wide, and "
+            "256 for the rest.",
         ),
         explained(
-            number("EPOCHS", tr("Epochs"), 1, 100_000, whole=True),
-            "With a seed and no time limit, this repeats a run exactly.",
+            number("EPOCHS", tr("Rounds of training (epochs)"), 1, 100_000, whole=True),
+            "Set this and no time limit if you want to repeat a run exactly on the same CPU.",
         ),
         seed_parameter(),
         explained(
             QgsProcessingParameterBoolean(
                 "IMAGENET", tr("Start from ImageNet weights (downloads them)"), False
             ),
-            "For the ResNet encoders. Fetched from huggingface.co, unless a folder is given.",
+            "Starts a ResNet encoder from weights that were learned from everyday photographs. They are "
+            "downloaded from huggingface.co, unless you give a folder.",
         ),
         explained(
             folder("IMAGENET_FOLDER", tr("Folder with ImageNet weights")),
-            "Holds model.safetensors of timm/resnet18.a1_in1k, or of the encoder that you chose.",
+            "It must hold the file model.safetensors from timm/resnet18.a1_in1k, or that of the encoder "
+            "that you chose.",
         ),
         choice(
             "INPUT_KIND",
             tr("Kind of input"),
             INPUT_KINDS,
-            "terrain is turned into relief, and imagery is used as it is. A hillshade is imagery that is "
-            "lit from one side, and so is not turned in training; that is usually noticed without being "
-            "told.",
+            "auto usually recognises this by itself. terrain means heights, and imagery means any picture. "
+            "hillshade means a picture that is lit from one side, and so must not be rotated in training.",
         ),
         explained(
             number("CELL_SIZE", tr("Cell size in m (not set: the rasters' own)"), 0.001, 1000),
             "Larger cells train faster and show more surroundings. WMS and XYZ layers need one.",
         ),
         area_parameter(
-            "Nothing outside it is used, so the rest can serve as a test. WMS and XYZ layers need one."
+            "Nothing outside this area is used, so you can keep the rest for testing. WMS and XYZ layers "
+            "need an area."
         ),
         height_factor_parameter(),
         device_parameter(),
@@ -174,20 +185,22 @@ def _advanced_label_parameters(tr: Translate) -> list[QgsProcessingParameterDefi
             "SIMULATED_CLASSES",
             tr("Kinds of site to simulate"),
             [entry.name for entry in SIMULATED_CLASSES],
-            "Used with SIMULATE.",
+            "This applies only if “Simulate” is ticked.",
         ),
         choice(
             "CLASS_KIND",
             tr("Kind of classes"),
             ("auto", "objects", "areas"),
-            "Objects that touch are split apart; areas stay whole. auto goes by the labels' shapes.",
+            "Objects, such as mounds, are separated where they touch. Areas, such as woods, are not. auto "
+            "decides from the shapes of the labels.",
         ),
         choice(
             "RECIPE",
             tr("Recipe"),
             RECIPES,
-            "karamitrou is the training of Karamitrou et al. (2022). kazimi is that of Kazimi et al. (2021): "
-            "it freezes the encoder of the model to fine-tune.",
+            "A recipe is a set of training settings. Keep the default unless you want to repeat the method "
+            "of Karamitrou et al. (2022) or Kazimi et al. (2021). kazimi does not train the encoder of the "
+            "model to fine-tune.",
         ),
         choice(
             "PAPER_PATCHES",
@@ -197,8 +210,9 @@ def _advanced_label_parameters(tr: Translate) -> list[QgsProcessingParameterDefi
         ),
         choice(
             "FIRST_WEIGHTS",
-            tr("First weights"),
+            tr("Starting point of training"),
             FIRST_WEIGHTS,
-            "auto starts from the bundled model for small earthworks in a terrain model.",
+            "auto continues from the bundled model for small earthworks in a terrain model, and for a "
+            "review from the model that found its candidates. random starts afresh.",
         ),
     ]
