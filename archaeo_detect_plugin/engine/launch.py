@@ -19,12 +19,12 @@ def main() -> None:
     sys.modules["triton"] = None  # type: ignore[assignment]
     # Collecting garbage while torch loads finds none, and takes a fifth of the time.
     gc.disable()
-    from ..core.system.memory import LIMIT_NOTICE, require_headroom
+    from archaeo_detect_plugin.core.system.memory import LIMIT_NOTICE, require_headroom
 
     if limit := _memory_limit():
         print(f"{LIMIT_NOTICE} {limit // 2**20} MB.", file=sys.stderr, flush=True)
     try:
-        from .server import serve
+        from archaeo_detect_plugin.engine.server import serve
     finally:
         # Also after a failure, whose own words seldom name a lack of memory.
         require_headroom()
