@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ....core.card import ModelCard
+from ....core.grid import Window
 from ....core.training import ReviewedPlace
 from ....core.training_tiles import BACKGROUND, IGNORE, UNJUDGED
 from ...inference.four_views import SMALL_SIDE
@@ -23,6 +24,9 @@ CLEARANCE_CELLS = 6
 _SHARES = {"judged": 0.35, "unjudged": 0.3, "anywhere": 0.1, "simulated": 0.15}
 _FULL_SIZE_SHARE = 0.25
 _UNTOUCHED_SHARE = 0.1
+_AS_DETECTED_SHARE = 0.6
+# A network answers alike only in patches that lie a multiple of this apart.
+_NETWORK_STRIDE = 16
 _STRESS, _MOST_STRESS = 3, 20
 
 
@@ -67,8 +71,7 @@ class ReviewPatches:
             marks = np.select([labels == BACKGROUND, labels == IGNORE], [UNJUDGED, IGNORE], SIMULATED)
             return Patch(values, marks.astype(np.uint8), place)
         chosen = self._candidate(kind)
-        jitter = max(int(0.45 * side), chosen.radius)
-        place = Place(chosen.scene, chosen.row, chosen.column).jittered(jitter, rng)
+        place = self._placed(chosen, side)
         values, labels = self._dataset.around(place, side)
         if self._simulated and rng.random() >= _UNTOUCHED_SHARE:
             # Or the network would learn only that land like this has no sites.
@@ -78,6 +81,24 @@ class ReviewPatches:
         if chosen.value == BACKGROUND:
             return Patch(values, labels, place)
         return randomly_turned(Patch(values, labels, place), self._card, rng)
+
+    def _placed(self, chosen: ReviewedPlace, side: int) -> Place:
+        """The middle of a patch. A rejected object is mostly shown as detection will meet it again."""
+        rng, size = self._rng, self._card.patch_size
+        place = Place(chosen.scene, chosen.row, chosen.column)
+        place = place.jittered(max(int(0.45 * side), chosen.radius), rng)
+        if chosen.value != BACKGROUND or rng.random() >= _AS_DETECTED_SHARE:
+            return place
+        cell = Window(chosen.row, chosen.column, chosen.row + 1, chosen.column + 1)
+        patches = chosen.lattice(size).covering(cell)
+        if side == size:
+            top = rng.choice([patches.top, patches.bottom - size])
+            left = rng.choice([patches.left, patches.right - size])
+        else:
+            square = place.square(side)
+            top = patches.top + _NETWORK_STRIDE * round((square.top - patches.top) / _NETWORK_STRIDE)
+            left = patches.left + _NETWORK_STRIDE * round((square.left - patches.left) / _NETWORK_STRIDE)
+        return Place(chosen.scene, int(top) + side // 2, int(left) + side // 2)
 
     def _candidate(self, kind: str) -> ReviewedPlace:
         rng = self._rng

@@ -9,16 +9,17 @@ from torch import nn
 
 from ....core.card import ModelCard
 from ....core.grid import Window
+from ....core.patches import CONTEXT, Block
 from ....core.training import ReviewedPlace
 from ....core.training_tiles import BACKGROUND, UNJUDGED
 from ...inference.predictor import Predictor
 from ..dataset import Dataset
-from ..patches.hard_negatives import Place
 from .examples import panels, reported_classes
-from .samples import Sample, predict
+from .samples import Sample
 
-# One patch of the larger size. Of a wider object, this much is checked.
+# Of a wider object, this much is checked.
 _SIDE = 240
+_MARGIN = 16
 _LEAST_SHARE = 0.1
 _MOST_CHECKED = {"rejected": 150, "accepted": 150, "unjudged": 50}
 _SHOWN = 8
@@ -75,10 +76,19 @@ class VerdictCheck:
         return checked
 
     def _look(self, predictor: Predictor, place: ReviewedPlace) -> _Seen:
-        values, labels = self.dataset.around(Place(place.scene, place.row, place.column), _SIDE)
-        sample, middle = Sample(values, labels, Window(0, 0, _SIDE, _SIDE)), _SIDE // 2
-        card = replace(self.card, threshold=self.threshold)
-        classes = reported_classes(predict(predictor, card, sample), sample, card)
+        """On detection's own patches, since a faint object comes and goes with its place in them."""
+        middle = _SIDE // 2
+        shown = Window(place.row, place.column, place.row, place.column).grown(middle)
+        near = shown.grown(min(middle, place.radius + _MARGIN) - middle)
+        patches = place.lattice(self.card.patch_size).covering(near)
+        near = near.clipped(patches)
+        block = Block(near, near, patches, patches.grown(CONTEXT))
+        values, _ = self.dataset.store.read(place.scene, block.source, self.dataset.training)
+        probabilities = np.zeros((len(self.card.classes), *shown.shape), np.float32)
+        probabilities[(..., *near.within(shown))] = predictor.probabilities(values, block)
+        values, labels = self.dataset.store.read(place.scene, shown, self.dataset.training)
+        sample = Sample(values, labels, Window(0, 0, _SIDE, _SIDE))
+        classes = reported_classes(probabilities, sample, replace(self.card, threshold=self.threshold))
         rows, columns = np.ogrid[:_SIDE, :_SIDE]
         own = (np.hypot(rows - middle, columns - middle) <= place.radius) & (labels == place.value)
         found = (
