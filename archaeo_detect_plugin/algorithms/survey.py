@@ -1,6 +1,6 @@
 """archaeo:survey"""
 
-import tempfile
+import secrets
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -140,7 +140,10 @@ def _folder_for_incomplete(work: Path, outputs: Outputs) -> Path:
         with suppress(FileExistsError):
             (work / ".incomplete").touch(exist_ok=False)
             return work
-    return Path(tempfile.mkdtemp(prefix=f"incomplete_{datetime.now():%Y-%m-%d_%H%M}_", dir=work))
+    # Not mkdtemp, whose folders only their owner can read on Windows.
+    own = work / f"incomplete_{datetime.now():%Y-%m-%d_%H%M}_{secrets.token_hex(4)}"
+    own.mkdir()
+    return own
 
 
 def _default_work_folder(outputs: Outputs) -> Path:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ...core.errors import UserError
 from ...core.system.files import replacing
+from ...core.system.scratch import clear_partial_files
 from ...geo.mosaic.headers import Tile, read_header, stamp_of
 from ...geo.mosaic.listing import WORK_PREFIX, ListedFile
 from .block_files import BlockResult, is_complete, unpacked
@@ -35,6 +36,7 @@ class WorkFolder:
             raise UserError(
                 f"Cannot use {folder} as the work folder: {error.strerror}. Choose another."
             ) from error
+        clear_partial_files(self.path)
 
     def keep_model(self, model: Path) -> Path:
         """A copy, which workers can reach, and which stays as it is if the user trains anew meanwhile."""
