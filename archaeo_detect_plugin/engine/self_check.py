@@ -5,8 +5,9 @@ from importlib import import_module
 import torch
 
 from ..core.errors import UserError
-from ..core.messages import Message
 from ..core.networks import DEFAULT_NETWORK
+from ..core.requests.base import Notify
+from ..core.requests.self_check import CheckEngine, EngineChecked
 from .device import choose_device, describe_device, laid_out
 from .networks import build_network
 
@@ -16,10 +17,11 @@ _MODULES = (".inference.detection", "segmentation_models_pytorch")
 _MOST_ERROR = 0.05
 
 
-def check(request: Message) -> Message:
+@CheckEngine.handler
+def check(request: CheckEngine, notify: Notify) -> EngineChecked:
     for name in _MODULES:
         import_module(name, __package__)
-    device = choose_device(request.fields.get("device", "auto"))
+    device = choose_device(request.device)
     torch.manual_seed(0)
     # In training mode, the batch norms keep the signal of random weights from fading away.
     network, batch = build_network(DEFAULT_NETWORK, 3, 2).train(), torch.randn(2, 3, 64, 64)
@@ -29,4 +31,4 @@ def check(request: Message) -> Message:
     if not torch.allclose(logits, expected, rtol=0, atol=_MOST_ERROR):
         raise UserError(f"PyTorch gives wrong numbers on {describe_device(device)}.")
     build = "cu" + torch.version.cuda.replace(".", "") if torch.version.cuda else "cpu"
-    return Message("checked", {"torch": torch.__version__, "build": build, "device": describe_device(device)})
+    return EngineChecked(str(torch.__version__), build, describe_device(device))

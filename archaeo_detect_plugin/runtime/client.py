@@ -7,11 +7,14 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import TracebackType
+from types import NoneType, TracebackType
+from typing import Any
 
 from ..core.errors import UserError
 from ..core.messages import Message, read_message, write_message
 from ..core.progress import Progress
+from ..core.requests.base import FractionDone, LogLine, Notice, Notify, Refusal, Reply, Request
+from ..core.requests.encoding import decode, encode
 from .commands import next_item
 from .environment import python_command, start
 from .failures import explain_death
@@ -47,7 +50,8 @@ class Engine:
         except OSError as error:
             raise UserError(f"Cannot start the engine's Python, {python}: {error.strerror}.") from error
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        self._inbox: queue.SimpleQueue[Message | MemoryError | None] = queue.SimpleQueue()
+        # What the engine has said; a MemoryError from a thread; None when the engine has ended.
+        self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._printed: deque[str] = deque(maxlen=50)
         self._threads = [
             threading.Thread(target=work, daemon=True) for work in (self._write, self._read, self._overhear)
@@ -61,25 +65,38 @@ class Engine:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.stop()
 
-    def send(self, message: Message) -> None:
-        self._outbox.put(message)
+    def ask(self, request: Request[Reply], notify: Notify | None = None) -> Reply:
+        """Send a request and wait for its reply, if it gets one."""
+        self.send(request)
+        reply_type = request.reply_type()
+        return reply_type() if reply_type is NoneType else self.receive(reply_type, notify)
 
-    def receive(self) -> Message:
-        """The next reply. Log lines and progress on the way are passed on."""
+    def send(self, request: Request[Any]) -> None:
+        """Without waiting. Replies come in the order of their requests."""
+        self._outbox.put(encode(request))
+
+    def receive(self, reply_type: type[Reply], notify: Notify | None = None) -> Reply:
+        """The next reply. On the way, log lines and progress go to `progress`, and the rest to `notify`."""
         while True:
-            message = next_item(self._inbox, self.progress)
-            if message is None:
-                raise UserError(self._cause_of_death())
-            if isinstance(message, MemoryError):
-                raise message
-            if message.kind == "refused":
-                raise UserError(message.fields["text"])
-            if message.kind == "log":
-                self.progress.info(message.fields["text"])
-            elif message.kind == "progress":
-                self.progress.advance(message.fields["fraction"])
-            else:
-                return message
+            received = next_item(self._inbox, self.progress)
+            if isinstance(received, reply_type):
+                return received
+            match received:
+                case None:
+                    raise UserError(self._cause_of_death())
+                case MemoryError():
+                    raise received
+                case Refusal(reason):
+                    raise UserError(reason)
+                case LogLine(text):
+                    self.progress.info(text)
+                case FractionDone(fraction):
+                    self.progress.advance(fraction)
+                case Notice():
+                    if notify:
+                        notify(received)
+                case _:
+                    raise TypeError(f"expected {reply_type.__name__}, not {type(received).__name__}")
 
     def stop(self) -> None:
         self._outbox.put(None)
@@ -110,7 +127,7 @@ class Engine:
                 self._passing_on_memory_errors(),
             ):
                 while True:
-                    self._inbox.put(read_message(stream))
+                    self._inbox.put(decode(read_message(stream)))
         self._inbox.put(None)
 
     @contextlib.contextmanager

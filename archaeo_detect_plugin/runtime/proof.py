@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.errors import UserError
-from ..core.messages import Message
 from ..core.progress import Progress
+from ..core.requests.self_check import CheckEngine
 from ..core.system.devices import GPU_FAILED
 from .client import Engine
 from .pythons import python_in
@@ -26,13 +26,16 @@ class Proof:
 def prove_engine(environment: Path, progress: Progress) -> Proof:
     progress.info("Checking the engine with a forward pass.")
     with Engine(python_in(environment), progress) as engine:
-        engine.send(Message("check", {"device": "cpu"}))
-        on_cpu = Proof(**engine.receive().fields)
+        on_cpu = _proof(engine, "cpu")
         (environment / GPU_FAILED).unlink(missing_ok=True)
-        engine.send(Message("check", {"device": "auto"}))
         try:
-            return Proof(**engine.receive().fields)
+            return _proof(engine, "auto")
         except UserError as error:
             # A bad driver can end the whole process, so the engine cannot find this out at every start.
             (environment / GPU_FAILED).write_text(str(error), "utf-8")
             return replace(on_cpu, gpu_failure=str(error))
+
+
+def _proof(engine: Engine, device: str) -> Proof:
+    checked = engine.ask(CheckEngine(device))
+    return Proof(checked.torch, checked.build, checked.device)

@@ -46,9 +46,9 @@ def _confusion(data: Dataset, test: Amounts, classes: int, plan: TrainingPlan, s
     trainer.schedule.steps_per_epoch = steps // _VALIDATIONS
     best: tuple[float, dict[str, torch.Tensor]] = -np.inf, {}
     for record in trainer.epochs(lambda fraction: None):
-        if record["validation"]["mean_iou"] > best[0]:
+        if record.validation["mean_iou"] > best[0]:
             weights = {name: tensor.clone() for name, tensor in trainer.network.state_dict().items()}
-            best = record["validation"]["mean_iou"], weights
+            best = record.validation["mean_iou"], weights
     trainer.network.load_state_dict(best[1])
     rng, unseen = np.random.default_rng(0), replace(data, training=test)
     places = object_places(unseen, card, rng)

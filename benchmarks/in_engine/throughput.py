@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,9 @@ import torch
 
 from archaeo_detect_plugin.core.card import ModelCard
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.messages import Message
-from archaeo_detect_plugin.core.patches import Lattice
+from archaeo_detect_plugin.core.patches import Block, Lattice
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.detection import DetectInBlock, LoadModel
 from archaeo_detect_plugin.engine.channels import input_channels
 from archaeo_detect_plugin.engine.device import choose_device, describe_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
@@ -47,23 +47,16 @@ def _seconds(work: Callable[[Window], None], whole: Window) -> float:
 
 def _ours(model: Path, card: ModelCard, heights: np.ndarray, whole: Window, device: str) -> float:
     """From arrays to objects, through the pipe."""
-    options = {
-        "threshold": card.threshold,
-        "least_cells": [],
-        "pieces": True,
-        "class_map": False,
-        "probabilities": False,
-    }
+
+    def request(block: Block) -> tuple[None, DetectInBlock]:
+        values = heights[block.source.within(whole.grown(_MARGIN))]
+        return None, DetectInBlock(block, values[None], card.threshold, wants_pieces=True)
+
     with Engine(Path(sys.executable), Progress()) as engine:
 
         def run(window: Window) -> None:
-            engine.send(Message("load", {"model": str(model), "device": device}))
-            requests = (
-                (None, Message("detect", {"block": asdict(block), **options}, {"values": values[None]}))
-                for block in Lattice(card.patch_size, window).blocks(window)
-                for values in [heights[block.source.within(whole.grown(_MARGIN))]]
-            )
-            for _ in answers(engine, requests):
+            engine.send(LoadModel(model, device))
+            for _ in answers(engine, map(request, Lattice(card.patch_size, window).blocks(window))):
                 pass
 
         return _seconds(run, whole)

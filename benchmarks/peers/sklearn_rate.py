@@ -3,7 +3,6 @@
 import sys
 import time
 import warnings
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,23 +10,23 @@ from sklearn.neural_network import MLPClassifier
 
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.patches import Lattice
+from archaeo_detect_plugin.core.requests.detection import DetectInBlock
+from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.inference.detection import Detector
 
 _TILES, _MARGIN = 13, 400
 tile, card = np.load(sys.argv[1]).astype(np.float32), read_card(Path(sys.argv[2]))
 whole, side = Window(0, 0, *tile.shape[1:]), card.input.window
 padded = np.pad(tile, ((0, 0), *[(_MARGIN, _MARGIN)] * 2), "symmetric")
-options = {"threshold": card.threshold, "pieces": False, "class_map": True, "probabilities": False}
 detector, started = Detector(), time.perf_counter()
 for _ in range(_TILES):
-    detector.load(Message("load", {"model": sys.argv[2], "device": "cpu"}))
+    detector.load(Path(sys.argv[2]), choose_device("cpu"))
     for block in Lattice(card.patch_size, whole, by_cell=True).blocks(
         whole, card.input.bands + len(card.classes)
     ):
         values = padded[(..., *block.source.within(whole.grown(_MARGIN)))]
-        detector.detect(Message("detect", {"block": asdict(block), **options}, {"values": values}))()
+        detector.detect(DetectInBlock(block, values, card.threshold, wants_class_map=True))()
 ours = time.perf_counter() - started
 
 # Its rows are made, and standardised, before its clock starts.

@@ -8,9 +8,11 @@ from safetensors.torch import save_file
 from archaeo_detect_plugin.core.card import InputRecipe, SiteClass, read_card
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.messages import Message
+from archaeo_detect_plugin.core.requests.base import FractionDone
+from archaeo_detect_plugin.core.requests.training import EpochRecord, TrainModel
 from archaeo_detect_plugin.core.training import TrainingPlan
 from archaeo_detect_plugin.core.training_tiles import IGNORE, TileStore, tiles_touching
+from archaeo_detect_plugin.core.validation_split import Split
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import encoder_of, head_of
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
@@ -35,17 +37,8 @@ def request_for(folder, card, **plan):
     for tile, trains in zip(tiles, is_training, strict=True):
         store.write(tile, (labels if trains else labels + 1e4)[None], labels)
     amounts = np.tile(np.bincount(labels.ravel(), minlength=len(card.classes) + 1), (len(tiles), 1))
-    arrays = {
-        "tiles": np.array(tiles),
-        "amounts": amounts,
-        "is_training": is_training,
-        "validation": np.array([[0, 0, 0, 64, 64]]),
-    }
-    return Message(
-        "train",
-        {"card": card.to_json(), "tiles": str(folder), "plan": {"checkpoint": str(folder / "model"), **plan}},
-        arrays,
-    )
+    split = Split(tiles[1:], [(0, tiles[0].window)])
+    return TrainModel(card, TrainingPlan(str(folder / "model"), **plan), folder, tiles, amounts, split)
 
 
 @pytest.fixture
@@ -54,7 +47,7 @@ def picture_card(card):
 
 
 def test_no_patch_touches_validation_ground(tmp_path, picture_card):
-    dataset, rng = Dataset.from_request(request_for(tmp_path, picture_card), 1), np.random.default_rng(0)
+    dataset, rng = Dataset.from_request(request_for(tmp_path, picture_card)), np.random.default_rng(0)
     for source in (
         BalancedPatches(dataset, picture_card, rng),
         UnlabelledPatches(dataset, picture_card, rng),
@@ -67,7 +60,7 @@ def test_no_patch_touches_validation_ground(tmp_path, picture_card):
 
 def test_augmentation_keeps_labels_on_their_objects(tmp_path, picture_card):
     source = BalancedPatches(
-        Dataset.from_request(request_for(tmp_path, picture_card), 1), picture_card, np.random.default_rng(0)
+        Dataset.from_request(request_for(tmp_path, picture_card)), picture_card, np.random.default_rng(0)
     )
     for values, labels, _ in (source.draw() for _ in range(100)):
         if (labels == 1).sum() > 50:
@@ -89,7 +82,7 @@ def test_every_network_trains_at_both_sizes(tmp_path, picture_card, architecture
 
 @pytest.mark.parametrize(("patches", "batch", "rate"), [(500, 5, 1e-4), (2000, 15, 1e-3)])
 def test_the_karamitrou_recipe_is_the_papers(tmp_path, picture_card, patches, batch, rate):
-    dataset = Dataset.from_request(request_for(tmp_path, picture_card), 1)
+    dataset = Dataset.from_request(request_for(tmp_path, picture_card))
     trainer = trainer_for(dataset, picture_card, TrainingPlan("", "karamitrou", paper_patches=patches), CPU)
     steps = patches // batch
     assert (trainer.objective.batch_size, trainer.schedule.epochs, trainer.schedule.steps_per_epoch) == (
@@ -153,7 +146,7 @@ def test_imagenet_weights_from_a_folder(tmp_path, picture_card):
 def test_the_kazimi_recipe_freezes_a_pretrained_encoder(tmp_path, picture_card, architecture, encoder):
     card = replace(picture_card, architecture=architecture, encoder=encoder)
     first = request_for(tmp_path, replace(card, classes=()), objective="autoencoder", seconds=0.01)
-    assert job.train(first, lambda message: None).arrays["rebuilt"].shape == (1, 3, 64, 64)
+    assert job.train(first, lambda message: None).rebuilt[0].rebuilt.shape == (3, 64, 64)
     (tmp_path / "model").rename(tmp_path / "pretrained")
     job.train(
         request_for(tmp_path, card, recipe="kazimi", epochs=1, start_from=str(tmp_path / "pretrained")),
@@ -169,7 +162,7 @@ def test_the_kazimi_recipe_freezes_a_pretrained_encoder(tmp_path, picture_card, 
 
 
 def test_kazimi_patches_hold_a_quarter_of_an_object(tmp_path, picture_card):
-    dataset = Dataset.from_request(request_for(tmp_path, picture_card), 1)
+    dataset = Dataset.from_request(request_for(tmp_path, picture_card))
     places = object_places(dataset, picture_card, np.random.default_rng(0))
     assert len(places) == 4 * 15
     assert min((dataset.around(place, 64)[1] == 1).sum() for place in places) >= 25
@@ -177,7 +170,7 @@ def test_kazimi_patches_hold_a_quarter_of_an_object(tmp_path, picture_card):
 
 def test_masked_pretraining_cannot_be_solved_by_copying(tmp_path, picture_card):
     card = replace(picture_card, classes=())
-    dataset = Dataset.from_request(request_for(tmp_path, card), 1)
+    dataset = Dataset.from_request(request_for(tmp_path, card))
     copying, masked = (
         trainer_for(dataset, card, TrainingPlan("", objective=name), CPU).objective.loss(lambda given: given)
         for name in ("autoencoder", "masked")
@@ -191,7 +184,8 @@ def test_a_stopped_run_carries_on_from_its_last_epoch(tmp_path, picture_card):
     records = []
 
     def stop_after_four(message):
-        records.extend([message.fields] * (message.kind == "epoch"))
+        if isinstance(message, EpochRecord):
+            records.append(message)
         if len(records) == 4:
             raise KeyboardInterrupt
 
@@ -199,15 +193,14 @@ def test_a_stopped_run_carries_on_from_its_last_epoch(tmp_path, picture_card):
         job.train(request, stop_after_four)
     messages = []
     job.train(request, messages.append)
-    again = [message.fields for message in messages if message.kind == "epoch"]
-    assert [record["loss"] for record in again[:4]] == [record["loss"] for record in records]
-    assert sum(message.kind == "progress" for message in messages) == 2
-    assert again[5]["loss"] < again[4]["loss"] < again[3]["loss"]
+    again = [message for message in messages if isinstance(message, EpochRecord)]
+    assert [record.loss for record in again[:4]] == [record.loss for record in records]
+    assert sum(isinstance(message, FractionDone) for message in messages) == 2
+    assert again[5].loss < again[4].loss < again[3].loss
 
     messages.clear()
-    request.fields["plan"]["seed"] = 1
-    job.train(request, messages.append)
-    assert sum(message.kind == "progress" for message in messages) == 6
+    job.train(replace(request, plan=replace(request.plan, seed=1)), messages.append)
+    assert sum(isinstance(message, FractionDone) for message in messages) == 6
 
 
 def test_nothing_is_simulated_on_a_known_site():
@@ -242,7 +235,7 @@ def test_simulated_labels_lie_on_their_shapes():
 def test_the_plans_length_and_threshold_are_kept_to(tmp_path):
     bundled = read_card(BUNDLED)
     card = replace(bundled, classes=bundled.classes[:1])
-    dataset = Dataset.from_request(request_for(tmp_path, card), 1)
+    dataset = Dataset.from_request(request_for(tmp_path, card))
     plan = TrainingPlan("", seconds=600, enough_patches=1200, start_from=str(BUNDLED), threshold=0.61)
     trainer = trainer_for(dataset, card, plan, CPU)
     assert trainer.schedule.epochs * trainer.schedule.steps_per_epoch == 300

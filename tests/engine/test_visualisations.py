@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from archaeo_detect_plugin.core.messages import Message
+from archaeo_detect_plugin.core.requests.relief import Visualise
 from archaeo_detect_plugin.core.visualisations import VISUALISATIONS, Look
 from archaeo_detect_plugin.engine.relief.visualisations import draw, visualise
 
@@ -12,8 +12,8 @@ def look_for(name, **options):
 
 
 def drawn(heights, look):
-    values = np.pad(heights.astype(np.float32), look.context, constant_values=np.nan)[None]
-    return visualise(Message("", {"look": look, "device": "auto"}, {"values": values})).arrays["values"]
+    values = np.pad(heights.astype(np.float32), look.context, constant_values=np.nan)
+    return visualise(Visualise(values, look, "auto"), print).values
 
 
 def rugged(rows, columns):

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from archaeo_detect_plugin.core.grid import Window
+from archaeo_detect_plugin.core.requests.detection import ObjectPieces
 from archaeo_detect_plugin.geo.vector.stitching import stitched, traced
 
 
@@ -30,18 +31,18 @@ def blocks_of(mask, height, width):
         rows, columns = core.within(whole)
         pieces = numbered(mask[rows, columns])
         count = pieces.max()
-        found = {
-            "pieces": pieces,
-            "classes": np.zeros(count, int),
-            "confidence": np.array(
+        found = ObjectPieces(
+            numbers=pieces,
+            classes=np.zeros(count, int),
+            confidence=np.array(
                 [np.nonzero(pieces == number + 1)[0].mean() + core.top for number in range(count)]
             ),
-            "relief": np.zeros(count),
-            "joins_right": padded[rows, core.right - 1] & padded[rows, core.right],
-            "joins_below": padded[core.bottom - 1, columns] & padded[core.bottom, columns],
-        }
+            relief_m=np.zeros(count),
+            joins_right=padded[rows, core.right - 1] & padded[rows, core.right],
+            joins_below=padded[core.bottom - 1, columns] & padded[core.bottom, columns],
+        )
         if count or core.left % 2:
-            yield traced(core, found if count else {})
+            yield traced(core, found if count else None)
 
 
 @given(arrays(bool, (12, 11), fill=st.nothing()), st.integers(1, 12), st.integers(1, 11))

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.self_check import CheckEngine
 from archaeo_detect_plugin.runtime import client
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.failures import explain_death, explain_pip
@@ -30,8 +30,7 @@ def test_an_engine_with_too_little_memory_says_so(tmp_path, megabytes):
         pytest.raises(UserError, match=f"^The engine ran out of memory.* limited to {megabytes} MB"),
         Engine(limited, Progress()) as engine,
     ):
-        engine.send(Message("check"))
-        engine.receive()
+        engine.ask(CheckEngine())
 
 
 def test_a_reply_that_qgis_has_no_memory_for_ends_the_job(monkeypatch):
@@ -40,7 +39,7 @@ def test_a_reply_that_qgis_has_no_memory_for_ends_the_job(monkeypatch):
 
     monkeypatch.setattr(client, "read_message", read_message)
     with pytest.raises(MemoryError), Engine(Path(sys.executable), Progress()) as engine:
-        engine.receive()
+        engine.ask(CheckEngine())
 
 
 @pytest.mark.parametrize(

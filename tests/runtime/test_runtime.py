@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.self_check import CheckEngine
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.environment import python_command, start
 from archaeo_detect_plugin.runtime.locate import (
@@ -58,5 +58,4 @@ def test_a_python_without_torch_gets_one_line_of_advice():
         pytest.raises(UserError, match=r"^[^\n]*Install the engine[^\n]*No module named 'torch'\)$"),
         Engine(Path(sys.executable), Progress()) as engine,
     ):
-        engine.send(Message("check"))
-        engine.receive()
+        engine.ask(CheckEngine())

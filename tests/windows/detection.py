@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.detection import Detected, DetectInBlock, LoadModel
+from archaeo_detect_plugin.core.requests.relief import Visualise
 from archaeo_detect_plugin.core.visualisations import Look
 from archaeo_detect_plugin.runtime.client import Engine
 
@@ -35,25 +36,27 @@ def terrain():
 
 
 def ask_for_detection(engine, model=BUNDLED):
-    wanted = {"pieces": True, "class_map": True, "probabilities": True}
-    fields = {"block": asdict(_BLOCK), "threshold": 0.5, "least_cells": [], **wanted}
-    engine.send(Message("load", {"model": str(model), "device": "cpu"}))
-    engine.send(Message("detect", fields, {"values": terrain()}))
+    engine.send(LoadModel(model, "cpu"))
+    engine.send(
+        DetectInBlock(
+            _BLOCK, terrain(), 0.5, wants_pieces=True, wants_class_map=True, wants_probabilities=True
+        )
+    )
 
 
 def detect(engine, model=BUNDLED):
     ask_for_detection(engine, model)
-    return engine.receive().arrays
+    return engine.receive(Detected)
 
 
 def sky_view(engine):
-    engine.send(
-        Message("visualise", {"look": Look("skyview", 0.5, 10), "device": "cpu"}, {"values": terrain()})
-    )
-    return engine.receive().arrays["values"]
+    return engine.ask(Visualise(terrain()[0], Look("skyview", 0.5, 10), "cpu")).values
 
 
 if __name__ == "__main__":
     ON_LINUX.parent.mkdir(parents=True, exist_ok=True)
     with Engine(Path(sys.executable), Progress()) as linux:
-        np.savez(ON_LINUX, sky_view=sky_view(linux), **detect(linux))
+        found = detect(linux)
+        np.savez(
+            ON_LINUX, sky_view=sky_view(linux), probabilities=found.probabilities, **asdict(found.pieces)
+        )

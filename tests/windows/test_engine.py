@@ -8,8 +8,10 @@ import psutil
 import pytest
 
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.detection import Detected, LoadModel
+from archaeo_detect_plugin.core.requests.relief import Visualise
+from archaeo_detect_plugin.core.visualisations import Look
 from archaeo_detect_plugin.runtime import client
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.warm import stop_idle_engine, warm_engine
@@ -49,7 +51,7 @@ def with_handler(monkeypatch, folder, body):
     launcher.write_text(
         "import ctypes, os, runpy, sys, types\n"
         "def serve(requests, replies):\n"
-        "    from archaeo_detect_plugin.core.messages import Message, read_message, write_message\n"
+        "    from archaeo_detect_plugin.core.messages import read_message, write_message\n"
         f"    {body}\n"
         "sys.modules['archaeo_detect_plugin.engine.server'] = types.SimpleNamespace(serve=serve)\n"
         f"runpy.run_path({str(client._LAUNCHER)!r}, run_name='__main__')\n",
@@ -59,19 +61,19 @@ def with_handler(monkeypatch, folder, body):
 
 
 def test_the_mounds_are_found(detected):
-    assert sorted(detected["pieces"][place] for place in MOUNDS) == [1, 2, 3]
-    assert detected["classes"].tolist() == [0, 0, 0]
+    assert sorted(detected.pieces.numbers[place] for place in MOUNDS) == [1, 2, 3]
+    assert detected.pieces.classes.tolist() == [0, 0, 0]
 
 
 def test_the_probabilities_agree_with_linux(detected):
-    np.testing.assert_allclose(detected["probabilities"], np.load(ON_LINUX)["probabilities"], atol=1e-3)
+    np.testing.assert_allclose(detected.probabilities, np.load(ON_LINUX)["probabilities"], atol=1e-3)
 
 
 def test_the_objects_agree_with_linux(detected):
     linux = np.load(ON_LINUX)
-    assert np.count_nonzero(detected["pieces"] != linux["pieces"]) <= 2
-    for name in ("classes", "confidence", "relief"):
-        np.testing.assert_allclose(detected[name], linux[name], atol=1e-3)
+    assert np.count_nonzero(detected.pieces.numbers != linux["numbers"]) <= 2
+    for name in ("classes", "confidence", "relief_m"):
+        np.testing.assert_allclose(getattr(detected.pieces, name), linux[name], atol=1e-3)
 
 
 def test_a_picture_agrees_with_linux(shared):
@@ -80,7 +82,7 @@ def test_a_picture_agrees_with_linux(shared):
 
 def test_a_model_in_use_can_be_replaced(shared, detected, folder):
     model, newer = (Path(shutil.copy(BUNDLED, folder / name)) for name in ("mój model", "nowy model"))
-    np.testing.assert_array_equal(detect(shared, model)["pieces"], detected["pieces"])
+    np.testing.assert_array_equal(detect(shared, model).pieces.numbers, detected.pieces.numbers)
     newer.replace(model)
     assert list(folder.iterdir()) == [model]
 
@@ -88,16 +90,16 @@ def test_a_model_in_use_can_be_replaced(shared, detected, folder):
 def test_a_refusal_keeps_its_accents_and_the_engine(shared, folder):
     model = folder / "Hügel 輪.safetensors"
     model.write_text("no model")
-    shared.send(Message("load", {"model": str(model), "device": "cpu"}))
+    shared.send(LoadModel(model, "cpu"))
     with pytest.raises(UserError, match="Hügel 輪"):
-        shared.receive()
+        shared.receive(Detected)
     assert np.nanmax(sky_view(shared)) <= 1
 
 
 def test_a_missing_card_is_named(shared):
-    shared.send(Message("load", {"model": str(BUNDLED), "device": "cuda"}))
+    shared.send(LoadModel(BUNDLED, "cuda"))
     with pytest.raises(UserError, match="no usable CUDA device"):
-        shared.receive()
+        shared.receive(Detected)
 
 
 def test_messages_pass_unchanged_whatever_is_printed(installed, folder, monkeypatch):
@@ -106,10 +108,10 @@ def test_messages_pass_unchanged_whatever_is_printed(installed, folder, monkeypa
     with_handler(monkeypatch, folder, echo)
     every_byte = np.tile(np.arange(256, dtype=np.uint8), 2**16)
     with Engine(installed.python, Progress()) as engine:
-        engine.send(Message("echo", {"text": "Žiga\r\n輪\x1a"}, {"bytes": every_byte}))
-        reply = engine.receive()
-    assert reply.fields == {"text": "Žiga\r\n輪\x1a"}
-    np.testing.assert_array_equal(reply.arrays["bytes"], every_byte)
+        engine.send(Visualise(every_byte, Look("skyview", 0.5, 10), device="Žiga\r\n輪\x1a"))
+        echoed = engine.receive(Visualise)
+    assert echoed.device == "Žiga\r\n輪\x1a"
+    np.testing.assert_array_equal(echoed.heights, every_byte)
 
 
 def test_qgis_variables_do_not_reach_the_engine(installed, folder, monkeypatch):
@@ -133,7 +135,7 @@ def test_qgis_variables_do_not_reach_the_engine(installed, folder, monkeypatch):
 def test_a_crash_is_explained_in_one_line(installed, folder, monkeypatch, body, advice):
     with_handler(monkeypatch, folder, body)
     with pytest.raises(UserError, match=advice) as raised, Engine(installed.python, Progress()) as engine:
-        engine.receive()
+        engine.receive(Detected)
     assert "\n" not in str(raised.value)
 
 
@@ -142,7 +144,7 @@ def test_a_python_without_torch_is_explained(profile):
         pytest.raises(UserError, match=r"lacks a package.*'torch'"),
         Engine(Path(sys.executable), Progress()) as engine,
     ):
-        engine.receive()
+        engine.receive(Detected)
 
 
 def test_a_cancel_ends_every_process(started):
@@ -158,7 +160,7 @@ def test_an_engine_that_is_ended_from_outside_is_reported(started):
     max(processes, key=lambda process: len(process.parents())).kill()
     ask_for_detection(engine)
     with pytest.raises(UserError, match="stopped unexpectedly"):
-        engine.receive()
+        engine.receive(Detected)
 
 
 def test_the_engine_ends_when_qgis_crashes(installed):

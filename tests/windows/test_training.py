@@ -4,9 +4,11 @@ import pytest
 from archaeo_detect_plugin.core.card import InputRecipe, ModelCard, SiteClass, read_card
 from archaeo_detect_plugin.core.errors import Cancelled
 from archaeo_detect_plugin.core.grid import Window
-from archaeo_detect_plugin.core.messages import Message
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.training import EpochRecord, TrainModel
+from archaeo_detect_plugin.core.training import TrainingPlan
 from archaeo_detect_plugin.core.training_tiles import TileStore, tiles_touching
+from archaeo_detect_plugin.core.validation_split import Split
 from archaeo_detect_plugin.runtime.client import Engine
 from tests.installing import Log
 
@@ -20,29 +22,25 @@ def request_for(folder, epochs):
     labels[20:36, 20:36] = 1
     for tile in tiles:
         store.write(tile, labels[None].astype(np.float32), labels)
-    plan = {"checkpoint": str(folder / "model"), "state": str(folder / "state"), "epochs": epochs}
-    arrays = {
-        "tiles": np.array(tiles),
-        "amounts": np.tile(np.bincount(labels.ravel()), (len(tiles), 1)),
-        "is_training": np.arange(len(tiles)) > 0,
-        "validation": np.array([[0, 0, 0, 64, 64]]),
-    }
-    return Message("train", {"card": card.to_json(), "tiles": str(folder), "plan": plan}, arrays)
+    plan = TrainingPlan(str(folder / "model"), state=str(folder / "state"), epochs=epochs)
+    cells_by_class = np.tile(np.bincount(labels.ravel()), (len(tiles), 1))
+    return TrainModel(card, plan, folder, tiles, cells_by_class, Split(tiles[1:], [(0, tiles[0].window)]))
 
 
 def test_a_short_training_survives_a_cancel_and_learns(installed, folder):
     request, log = request_for(folder, epochs=2), Log()
     with pytest.raises(Cancelled), Engine(installed.python, Progress()) as engine:
         engine.send(request)
-        first = engine.receive().fields
+        first = engine.receive(EpochRecord)
         engine.progress = Log(cancel_at="")
-        engine.receive()
+        engine.receive(EpochRecord)
     assert read_card(folder / "model").classes[0].name == "Grabhügel"
 
+    records = []
     with Engine(installed.python, log) as engine:
-        engine.send(request)
-        recalled, second, end = (engine.receive() for _ in range(3))
+        engine.ask(request, records.append)
+    recalled, second = records
     assert "Carrying on after epoch 1" in log.text
-    assert (recalled.fields["loss"], end.kind) == (first["loss"], "trained")
-    assert second.fields["loss"] < first["loss"] / 2
+    assert recalled.loss == first.loss
+    assert second.loss < first.loss / 2
     assert read_card(folder / "model").scores["validation"]["rank"] > 0.8

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +11,9 @@ from torch import nn
 
 from ...core.card import ModelCard
 from ...core.grid import Window
-from ...core.messages import Message
 from ...core.patches import Block
+from ...core.requests.base import LogLine, Notify
+from ...core.requests.detection import Detected, DetectInBlock, LoadModel, ObjectPieces
 from ..channels import channel_count
 from ..device import choose_device, describe_device, laid_out
 from ..model_file import load_model
@@ -25,23 +25,35 @@ from .prominence import prominence
 
 
 class Detector:
-    def load(self, request: Message) -> Message:
-        device = choose_device(request.fields["device"])
-        network, self._card = load_model(Path(request.fields["model"]))
-        self._predictor = _predictor(network, self._card, device)
-        return Message("log", {"text": f"Running on {describe_device(device)}."})
+    """The model that was loaded last."""
 
-    def detect(self, request: Message) -> Callable[[], Message]:
+    def load(self, model: Path, device: torch.device) -> None:
+        network, self._card = load_model(model)
+        self._predictor = _predictor(network, self._card, device)
+
+    def detect(self, request: DetectInBlock) -> Callable[[], Detected]:
         """The network runs now. The rest can run beside the next block's."""
-        block = Block(**{name: Window(**edges) for name, edges in request.fields["block"].items()})
-        values = request.arrays["values"]
-        if alone := request.fields.get("alone"):
+        if request.stands_alone:
             self._predictor.forget()
-        probabilities = self._predictor.probabilities(values, block)
-        if alone:
+        probabilities = self._predictor.probabilities(request.values, request.block)
+        if request.stands_alone:
             self._predictor.forget()
-        in_view = values[0][block.view.within(block.source)]
-        return partial(_outline, self._card, probabilities, in_view, block, request.fields)
+        return partial(_detected, request, self._card, probabilities)
+
+
+_DETECTOR = Detector()
+
+
+@LoadModel.handler
+def load(request: LoadModel, notify: Notify) -> None:
+    device = choose_device(request.device)
+    _DETECTOR.load(request.model, device)
+    notify(LogLine(f"Running on {describe_device(device)}."))
+
+
+@DetectInBlock.handler
+def detect(request: DetectInBlock, notify: Notify) -> Callable[[], Detected]:
+    return _DETECTOR.detect(request)
 
 
 def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Predictor | SpectralPredictor:
@@ -53,25 +65,23 @@ def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Pre
     return Predictor(network, card, device, in_rows=True)
 
 
-def _outline(
-    card: ModelCard, probabilities: np.ndarray, in_view: np.ndarray, block: Block, fields: dict[str, Any]
-) -> Message:
-    arrays, in_core = {}, probabilities[(..., *block.core.within(block.view))]
-    if fields["pieces"]:
-        objects = find_objects(
-            probabilities, np.isfinite(in_view), card, fields["threshold"], fields["least_cells"]
-        )
-        arrays = _pieces(card, objects, in_view, block) if objects.boxes else {}
-    if fields["class_map"]:
-        arrays["class_map"] = (likeliest_class(in_core) + 1) * (
-            strength_of(in_core, card) >= fields["threshold"]
-        )
-    if fields["probabilities"]:
-        arrays["probabilities"] = in_core
-    return Message("detected", arrays=arrays)
+def _detected(request: DetectInBlock, card: ModelCard, probabilities: np.ndarray) -> Detected:
+    block = request.block
+    in_core = probabilities[(..., *block.core.within(block.view))]
+    pieces = class_map = None
+    if request.wants_pieces:
+        first_band = request.values[0][block.view.within(block.source)]
+        valid = np.isfinite(first_band)
+        objects = find_objects(probabilities, valid, card, request.threshold, request.least_cells)
+        if objects.boxes:
+            pieces = _pieces(card, objects, first_band, block)
+    if request.wants_class_map:
+        class_map = likeliest_class(in_core) + 1
+        class_map[strength_of(in_core, card) < request.threshold] = 0
+    return Detected(pieces, class_map, in_core if request.wants_probabilities else None)
 
 
-def _pieces(card: ModelCard, objects: Objects, heights: np.ndarray, block: Block) -> dict[str, np.ndarray]:
+def _pieces(card: ModelCard, objects: Objects, heights: np.ndarray, block: Block) -> ObjectPieces:
     """The connected parts of objects inside the core, and where they run on into the next blocks."""
     rows, columns = core = block.core.within(block.view)
     inside = block.core.shifted(-block.view.top, -block.view.left)
@@ -94,11 +104,11 @@ def _pieces(card: ModelCard, objects: Objects, heights: np.ndarray, block: Block
     classes, confidence, reliefs = np.reshape(found, (-1, 3)).T
     labels = objects.labels[core]
     right, below = objects.labels[rows, columns.stop :][:, :1], objects.labels[rows.stop :, columns][:1]
-    return {
-        "pieces": pieces,
-        "classes": classes.astype(np.int32),
-        "confidence": confidence,
-        "relief": reliefs,
-        "joins_right": (labels[:, -1:] == right).any(1) & (labels[:, -1] > 0),
-        "joins_below": (labels[-1:] == below).any(0) & (labels[-1] > 0),
-    }
+    return ObjectPieces(
+        numbers=pieces,
+        classes=classes.astype(np.int32),
+        confidence=confidence,
+        relief_m=reliefs,
+        joins_right=(labels[:, -1:] == right).any(1) & (labels[:, -1] > 0),
+        joins_below=(labels[-1:] == below).any(0) & (labels[-1] > 0),
+    )

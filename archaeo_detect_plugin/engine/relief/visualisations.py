@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from ...core.grid import Window
-from ...core.messages import Message
+from ...core.requests.base import Notify
+from ...core.requests.relief import Visualise, Visualised
 from ...core.visualisations import VISUALISATIONS, Look
 from ..device import choose_device, on_device
 from ..workers import spread
@@ -22,9 +23,10 @@ _CPU_PIECE_CELLS, _CPU_PIECE_ROWS = 2**17, 128
 _MULTIPLE_SUNS = (0, 67.5, 135)  # degrees on from the azimuth
 
 
-def visualise(request: Message) -> Message:
-    look, device = Look(*request.fields["look"]), choose_device(request.fields["device"])
-    heights = on_device(request.arrays["values"][0], device)
+@Visualise.handler
+def visualise(request: Visualise, notify: Notify) -> Visualised:
+    look, device = request.look, choose_device(request.device)
+    heights = on_device(request.heights, device)
     whole = Window(0, 0, *heights.shape)
     core = whole.grown(-look.context)
     result = np.full((VISUALISATIONS[look.name].bands, *core.shape), np.nan, np.float32)
@@ -36,7 +38,7 @@ def visualise(request: Message) -> Message:
             ).cpu()
 
     list(spread(draw_piece, _pieces(core, heights) if device.type == "cpu" else [core], device))
-    return Message("visualised", arrays={"values": result})
+    return Visualised(result)
 
 
 def _pieces(core: Window, heights: Tensor) -> Iterator[Window]:

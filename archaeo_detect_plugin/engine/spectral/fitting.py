@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.card import ModelCard
-from ...core.messages import Message
+from ...core.requests.base import FractionDone, Notify
+from ...core.requests.spectral import ClassifierFitted, FitClassifier
 from ..channels import input_channels
-from ..device import choose_device, on_device
+from ..device import choose_device, on_device, repeatable
 from ..model_file import new_network, save_model
 from ..networks.spectral import Likelihood, ranked
 from .mlp import Layers, Problem
@@ -25,16 +23,13 @@ _PATIENCE, _LEAST_GAIN = 20, 1e-3
 _MOST_TURNED_SAMPLES = 40_000
 
 
-def fit(request: Message, send: Callable[[Message], None]) -> Message:
-    """Scores a fit without the held-out samples, and then saves one on them all.
-
-    `windows` is (samples, bands, side, side), and `classes` counts from 0.
-    """
-    fields, card = request.fields, ModelCard.from_json(request.fields["card"])
-    device = choose_device(fields["device"])
-    windows = input_channels(on_device(request.arrays["windows"], device), card)
-    classes, held = (on_device(request.arrays[name], device) for name in ("classes", "held_out"))
-    stages = 1 + bool(held.any())
+@FitClassifier.handler
+@repeatable()
+def fit(request: FitClassifier, notify: Notify) -> ClassifierFitted:
+    card, device = request.card, choose_device(request.device)
+    windows = input_channels(on_device(request.windows, device), card)
+    classes, held = on_device(request.classes, device), on_device(request.held_out, device)
+    stages = 2 if held.any() else 1
 
     def fitted(stage: int, chosen: Tensor) -> tuple[nn.Module, list[float]]:
         network = new_network(card).to(device).requires_grad_(False)
@@ -43,9 +38,8 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
         layers, errors = _fit_perceptron(
             [ranked(windows[chosen])] if card.input.ranked else _turned(windows[chosen]),
             classes[chosen],
-            card.hidden_units,
-            fields,
-            lambda fraction: send(Message("progress", {"fraction": (stage + fraction) / stages})),
+            request,
+            lambda fraction: notify(FractionDone((stage + fraction) / stages)),
         )
         for parameter, values in zip(network.parameters(), layers, strict=True):
             parameter.copy_(values.reshape(parameter.shape))
@@ -63,11 +57,11 @@ def fit(request: Message, send: Callable[[Message], None]) -> Message:
     network, errors = fitted(stages - 1, torch.ones_like(held))
     training = {**card.training, "epochs": len(errors)}
     save_model(
-        Path(fields["output"]),
+        request.output,
         network,
         replace(card, scores={"confusion": confusion.tolist()}, training=training),
     )
-    return Message("fitted", arrays={"errors": np.array(errors, float)})
+    return ClassifierFitted(np.array(errors, float))
 
 
 def _turned(windows: Tensor) -> list[Tensor]:
@@ -77,20 +71,20 @@ def _turned(windows: Tensor) -> list[Tensor]:
 
 
 def _fit_perceptron(
-    views: list[Tensor], classes: Tensor, units: int, fields: dict[str, Any], advance: Callable[[float], None]
+    views: list[Tensor], classes: Tensor, request: FitClassifier, advance: Callable[[float], None]
 ) -> tuple[Layers, list[float]]:
     """Each view holds all the samples. The errors are by epoch."""
     classes = classes.repeat(len(views))
-    shares = classes.bincount().float().pow(-0.5 * fields["balance"])[classes]
-    sizes = units, int(classes.max()) + 1
-    problem = Problem(torch.cat(views).flatten(1), classes, shares / shares.sum(), *sizes, fields["decay"])
-    weights, errors = problem.first_weights(fields["seed"]), []
-    for point in islice(minimise(problem.at, weights), fields["epochs"]):
+    shares = classes.bincount().float().pow(-0.5 if request.balance else 0)[classes]
+    sizes = request.card.hidden_units, int(classes.max()) + 1
+    problem = Problem(torch.cat(views).flatten(1), classes, shares / shares.sum(), *sizes, request.decay)
+    weights, errors = problem.first_weights(request.seed), []
+    for point in islice(minimise(problem.at, weights), request.epochs):
         weights = point.weights
         errors.append(point.error)
         if len(errors) > _PATIENCE and errors[-1] > (1 - _LEAST_GAIN) * errors[-_PATIENCE]:
             break
-        advance(len(errors) / fields["epochs"])
+        advance(len(errors) / request.epochs)
     return problem.layers(weights), errors
 
 

@@ -1,11 +1,10 @@
 """The tiles of one training run, split into training and validation ground."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from ...core.messages import Message
+from ...core.requests.training import TrainModel
 from ...core.training import ReviewedPlace
 from ...core.training_tiles import TileStore, TrainingTile, tiles_touching
 from .patches.hard_negatives import Place
@@ -28,21 +27,21 @@ class Dataset:
         return self.store.read(place.scene, place.square(side), self.training)
 
     @classmethod
-    def from_request(cls, request: Message, bands: int) -> "Dataset":
-        arrays = request.arrays
-        tiles = [TrainingTile(*row) for row in arrays["tiles"].tolist()]
-        rows = sorted(
-            zip(tiles, arrays["amounts"], arrays["is_training"], strict=True), key=lambda row: row[0]
-        )
-        training = {tile: amounts for tile, amounts, is_training in rows if is_training}
-        side, places = tiles[0].side, [Place(*row) for row in arrays.get("lookalikes", np.empty(0)).tolist()]
+    def from_request(cls, request: TrainModel) -> "Dataset":
+        side = request.tiles[0].side
+        cells_by_class = dict(zip(request.tiles, request.cells_by_class, strict=True))
+        training = {tile: cells_by_class[tile] for tile in sorted(request.split.training)}
+        validation = [(scene, *astuple(window)) for scene, window in request.split.validation]
+
+        def is_on_training_ground(place: Place) -> bool:
+            return tiles_touching(place.scene, place.square(2), side)[0] in training
+
+        lookalikes = (Place(*place) for place in request.lookalikes)
         return cls(
-            TileStore(Path(request.fields["tiles"]), bands, side),
-            training,
-            arrays["validation"],
-            frozenset(tiles),
-            tuple(
-                place for place in places if tiles_touching(place.scene, place.square(2), side)[0] in training
-            ),
-            tuple(ReviewedPlace(*row) for row in arrays.get("reviewed", np.empty(0)).tolist()),
+            store=TileStore(request.tile_folder, request.card.input.bands, side),
+            training=training,
+            validation=np.array(validation, np.int64),
+            everything=frozenset(request.tiles),
+            lookalikes=tuple(filter(is_on_training_ground, lookalikes)),
+            reviewed=tuple(request.reviewed),
         )

@@ -1,7 +1,6 @@
 """One training request, from tiles on disk to a model file."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 import torch
 
 from ...core.card import ModelCard
-from ...core.messages import Message
+from ...core.requests.base import FractionDone, LogLine, Notify
+from ...core.requests.training import EpochRecord, Examples, TrainModel
 from ...core.training import TrainingPlan
 from ..device import choose_device, describe_device, repeatable
 from ..model_file import load_model, save_model
@@ -21,56 +21,49 @@ from .resume import SavedState
 from .screening import set_candidates_aside
 
 
+@TrainModel.handler
 @repeatable()
-def train(request: Message, send: Callable[[Message], None]) -> Message:
+def train(request: TrainModel, notify: Notify) -> Examples:
     """The best weights so far are always whole at the plan's checkpoint."""
     received = time.monotonic()
-    plan, card = TrainingPlan(**request.fields["plan"]), ModelCard.from_json(request.fields["card"])
+    plan, card = request.plan, request.card
     device, checkpoint = choose_device(plan.device), Path(plan.checkpoint)
-    send(Message("log", {"text": f"Running on {describe_device(device)}."}))
+    notify(LogLine(f"Running on {describe_device(device)}."))
     state = SavedState(Path(plan.state), request) if plan.state else None
-    history = state.history() if state and checkpoint.exists() else []
-    dataset = Dataset.from_request(request, card.input.bands)
+    history: list[EpochRecord] = state.history() if state and checkpoint.exists() else []
+    dataset = Dataset.from_request(request)
     if plan.screen_at:
         count = set_candidates_aside(dataset, Path(plan.start_from), plan.screen_at, device)
-        send(
-            Message("log", {"text": f"{count} possible site(s) in the terrain are not taught as background."})
-        )
-    spent = request.fields.get("seconds_spent", 0) + time.monotonic() - received
+        notify(LogLine(f"{count} possible site(s) in the terrain are not taught as background."))
+    spent = request.seconds_spent + time.monotonic() - received
     trainer = trainer_for(dataset, card, plan, device, len(history), spent)
     if state and history:
         state.restore(trainer)
-        send(Message("log", {"text": f"Carrying on after epoch {len(history)}."}))
-    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+        notify(LogLine(f"Carrying on after epoch {len(history)}."))
+    started = time.monotonic() - (history[-1].seconds_trained if history else 0)
     for record in history:
-        send(Message("epoch", record))
-    for record in trainer.epochs(lambda part: send(Message("progress", {"fraction": part})), len(history)):
-        scores = record["validation"]
-        if all(scores["rank"] >= earlier["validation"]["rank"] for earlier in history):
-            training = {
-                **card.training,
-                **_method(card, plan, trainer, device),
-                "best_epoch": record["epoch"],
-            }
+        notify(record)
+    for record in trainer.epochs(lambda fraction: notify(FractionDone(fraction)), len(history)):
+        scores = record.validation
+        if all(scores["rank"] >= earlier.validation["rank"] for earlier in history):
+            training = {**card.training, **_method(card, plan, trainer, device), "best_epoch": record.epoch}
             threshold = plan.threshold or scores.get("threshold", card.threshold)
-            save_model(
-                checkpoint,
-                trainer.network,
-                replace(card, threshold=threshold, scores={"validation": scores}, training=training),
-            )
-        history.append({**record, "seconds": time.monotonic() - started})
+            best = replace(card, threshold=threshold, scores={"validation": scores}, training=training)
+            save_model(checkpoint, trainer.network, best)
+        history.append(replace(record, seconds_trained=time.monotonic() - started))
         if state:
             state.save(trainer, history)
-        send(Message("epoch", record))
+        notify(history[-1])
     network, card = load_model(checkpoint)
+    last = history[-1]
     ending = {
         "epochs": len(history),
-        "steps": history[-1]["steps"],
-        "cut_short": history[-1]["steps"] < trainer.schedule.epochs * trainer.schedule.steps_per_epoch,
-        "minutes": round(history[-1]["seconds"] / 60, 1),
+        "steps": last.steps,
+        "cut_short": last.steps < trainer.schedule.epochs * trainer.schedule.steps_per_epoch,
+        "minutes": round(last.seconds_trained / 60, 1),
     }
     save_model(checkpoint, network, replace(card, training={**card.training, **ending}))
-    return Message("trained", arrays=trainer.objective.examples(network.to(device), card.threshold))
+    return trainer.objective.examples(network.to(device), card.threshold)
 
 
 def _method(card: ModelCard, plan: TrainingPlan, trainer: Trainer, device: torch.device) -> dict[str, Any]:

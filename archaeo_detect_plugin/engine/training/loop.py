@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from ...core.errors import UserError
+from ...core.requests.training import EpochRecord, Examples
 from .optimisers import Optimiser
 from .schedule import Schedule
 
@@ -24,7 +25,7 @@ class Objective(Protocol):
     def validate(self, network: nn.Module) -> dict[str, Any]:
         """Scores on held-out ground. The highest `rank` is the best."""
 
-    def examples(self, network: nn.Module, threshold: float) -> dict[str, np.ndarray]:
+    def examples(self, network: nn.Module, threshold: float) -> Examples:
         """Pictures for the report."""
 
 
@@ -37,7 +38,7 @@ class Trainer:
     frozen: nn.Module | None = None
     steady_norms: bool = False
 
-    def epochs(self, advance: Callable[[float], None], done: int = 0) -> Iterator[dict[str, Any]]:
+    def epochs(self, advance: Callable[[float], None], done: int = 0) -> Iterator[EpochRecord]:
         """Train, and yield a record after each epoch, with the network as it was scored."""
         schedule = self.schedule
         schedule.skipped = done
@@ -55,13 +56,13 @@ class Trainer:
                 if schedule.out_of_time():
                     break
             done += 1
-            yield {
-                "epoch": done,
-                "steps": step,
-                "loss": float(np.mean(losses)),
-                "validation": self.objective.validate(self.network.eval()),
-                "seconds_left": schedule.seconds_left(done),
-            }
+            yield EpochRecord(
+                epoch=done,
+                steps=step,
+                loss=float(np.mean(losses)),
+                validation=self.objective.validate(self.network.eval()),
+                seconds_left=schedule.seconds_left(done),
+            )
 
     def step(self, step: int) -> float:
         loss = self.objective.loss(self.network)

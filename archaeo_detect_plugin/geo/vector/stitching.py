@@ -1,7 +1,7 @@
 """Joining the pieces of objects that cross from one block into the next."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,6 +9,7 @@ import numpy as np
 from osgeo import ogr
 
 from ...core.grid import Window
+from ...core.requests.detection import ObjectPieces
 from .outlines import joined, trace
 
 
@@ -34,19 +35,21 @@ class BlockPieces:
     right: np.ndarray
 
 
-def traced(core: Window, found: Mapping[str, np.ndarray]) -> BlockPieces:
-    """From the engine's arrays for a block."""
-    if "pieces" not in found:
-        return BlockPieces(core, [], *(np.zeros(cells, np.int32) for cells in (core.width, core.height) * 2))
-    numbers, outlines = found["pieces"], dict(trace(found["pieces"], core))
-    measures = zip(*(found[name].tolist() for name in ("classes", "confidence", "relief")), strict=True)
+def traced(core: Window, found: ObjectPieces | None) -> BlockPieces:
+    """With outlines in place of the engine's numbered cells."""
+    if found is None:
+        across, down = np.zeros(core.width, np.int32), np.zeros(core.height, np.int32)
+        return BlockPieces(core, [], top=across, left=down, bottom=across, right=down)
+    numbers, outlines = found.numbers, dict(trace(found.numbers, core))
+    measures = zip(found.classes.tolist(), found.confidence.tolist(), found.relief_m.tolist(), strict=True)
     return BlockPieces(
         core,
-        [Piece(outlines[number], *rest) for number, rest in enumerate(measures, 1)],
-        numbers[0].copy(),
-        numbers[:, 0].copy(),
-        numbers[-1] * found["joins_below"],
-        numbers[:, -1] * found["joins_right"],
+        [Piece(outlines[number], *measured) for number, measured in enumerate(measures, 1)],
+        # Copies, so that the block's cells can be freed.
+        top=numbers[0].copy(),
+        left=numbers[:, 0].copy(),
+        bottom=np.where(found.joins_below, numbers[-1], 0),
+        right=np.where(found.joins_right, numbers[:, -1], 0),
     )
 
 

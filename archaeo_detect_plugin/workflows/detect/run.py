@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from osgeo import ogr
 from ...core.card import ModelCard
 from ...core.errors import UserError
 from ...core.grid import Bounds, Window
-from ...core.messages import Message
 from ...core.patches import Block
 from ...core.progress import Progress
+from ...core.requests.detection import Detected, DetectInBlock
 from ...geo.raster.coverage import FLAT, SEARCHED, regions
 from ...geo.raster.reader import GridReader
 from ...geo.raster.result_rasters import ClassRaster, ProbabilityRaster
@@ -133,12 +133,13 @@ class _RasterSearch:
         search, done = self._search, 0
         cells = sum(block.core.cells for block in self._blocks())
         requests = map(self._request, self._blocks())
-        for (core, valid), found in answers(engine, requests, search.blocks_ahead):
-            yield traced(core, found)
+        for (core, valid), reply in answers(engine, requests, search.blocks_ahead):
+            found = reply or Detected()
+            yield traced(core, found.pieces)
             if classes:
-                classes.write_block(found.get("class_map", np.uint8(0)), valid, core)
-            if probabilities and "probabilities" in found:
-                probabilities.write_block(found["probabilities"], valid, core)
+                classes.write_block(np.uint8(0) if found.class_map is None else found.class_map, valid, core)
+            if probabilities and found.probabilities is not None:
+                probabilities.write_block(found.probabilities, valid, core)
             done += core.cells
             self._progress.advance(done / cells)
 
@@ -148,7 +149,7 @@ class _RasterSearch:
             if self._reader.may_hold_data(block.core):
                 yield block
 
-    def _request(self, block: Block) -> tuple[tuple[Window, np.ndarray], Message | None]:
+    def _request(self, block: Block) -> tuple[tuple[Window, np.ndarray], DetectInBlock | None]:
         """Tagged with the block's core and its valid cells."""
         values, causes = self._reader.read_with_causes(block.source)
         window, squares, areas_m2 = self._search.coverage(block, values, causes)
@@ -162,10 +163,9 @@ class _RasterSearch:
         if not self._least < self._most:
             self._least, self._most = min(self._least, np.nanmin(core)), max(self._most, np.nanmax(core))
         settings = self._settings
-        return (block.core, valid), self._search.request(
-            block,
-            values,
-            probabilities=settings.probability_raster is not None,
-            class_map=settings.class_raster is not None and self._by_cell,
-            pieces=settings.polygons or (settings.class_raster is not None and not self._by_cell),
+        return (block.core, valid), replace(
+            self._search.request(block, values),
+            wants_probabilities=settings.probability_raster is not None,
+            wants_class_map=settings.class_raster is not None and self._by_cell,
+            wants_pieces=settings.polygons or (settings.class_raster is not None and not self._by_cell),
         )

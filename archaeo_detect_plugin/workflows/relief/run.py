@@ -11,8 +11,8 @@ from osgeo import gdal
 
 from ...core.errors import UserError
 from ...core.grid import Bounds, Window
-from ...core.messages import Message
 from ...core.progress import Progress
+from ...core.requests.relief import Visualise
 from ...core.visualisations import MOST_RADIUS_CELLS, VISUALISATIONS, Look
 from ...geo.raster.heights import height_conversion
 from ...geo.raster.reader import GridReader
@@ -48,20 +48,19 @@ def write_relief(raster: RasterInput, settings: ReliefSettings, output: Path, pr
         cores = [core for core in progress.checked(window.split(*_BLOCK)) if reader.may_hold_data(core)]
         cells = sum(core.cells for core in cores)
 
-        def requests() -> Iterator[tuple[Window, Message | None]]:
+        def requests() -> Iterator[tuple[Window, Visualise | None]]:
             for core in cores:
-                values = reader.read(core.grown(look.context))
-                request = Message("visualise", {"look": look, "device": settings.device}, {"values": values})
-                yield core, None if np.isnan(values).all() else request
+                heights = reader.read(core.grown(look.context))[0]
+                yield core, None if np.isnan(heights).all() else Visualise(heights, look, settings.device)
 
         kind, done = VISUALISATIONS[look.name], 0
         with closing(
             GeoTiff(output, reader.grid, window, source.crs, kind.bands, gdal.GDT_Float32, np.nan)
         ) as file:
             file.dataset.GetRasterBand(1).SetDescription(kind.title)
-            for core, arrays in answers(engine, requests()):
-                if arrays:
-                    file.write(arrays["values"], core)
+            for core, drawn in answers(engine, requests()):
+                if drawn:
+                    file.write(drawn.values, core)
                 done += core.cells
                 progress.advance(done / cells)
 

@@ -1,7 +1,7 @@
 """What is the same in a search of one raster and of many: the requests, and which objects are kept."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +13,10 @@ from ...core.card import ModelCard, read_card
 from ...core.errors import UserError
 from ...core.grid import Grid, Window
 from ...core.inventory import place_id
-from ...core.messages import Message
 from ...core.neighbourhoods import enlarged
 from ...core.patches import Block, Lattice
 from ...core.progress import Progress
+from ...core.requests.detection import DetectInBlock, LoadModel
 from ...geo.metres import GroundScale
 from ...geo.raster.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNFIT, Cause, statuses
 from ...geo.vector.detections import DetectionStore
@@ -46,8 +46,8 @@ class SearchSettings:
             )
         return card
 
-    def load_request(self) -> Message:
-        return Message("load", {"model": str(self.model), "device": self.device})
+    def load_request(self) -> LoadModel:
+        return LoadModel(self.model, self.device)
 
 
 class Covered(NamedTuple):
@@ -141,20 +141,13 @@ class Search:
         """The cells to search. A mound on the edge of the area is measured whole."""
         return self.area.grown(self.lattice.halo).clipped(self.extent) if self.area else self.extent
 
-    def request(self, block: Block, values: np.ndarray, **wanted: bool) -> Message:
+    def request(self, block: Block, values: np.ndarray) -> DetectInBlock:
+        """For the pieces of objects."""
         largest_cell = max(
             self.cell_area(row, block.core.left) for row in (block.view.top, block.view.bottom)
         )
-        fields = {
-            "block": asdict(block),
-            "threshold": self.threshold,
-            "least_cells": [0.9 * area / largest_cell for area in self.least_m2],
-            "pieces": True,
-            "probabilities": False,
-            "class_map": False,
-            **wanted,
-        }
-        return Message("detect", fields, {"values": values})
+        least_cells = [0.9 * area / largest_cell for area in self.least_m2]
+        return DetectInBlock(block, values, self.threshold, least_cells, wants_pieces=True)
 
     def coverage(self, block: Block, values: np.ndarray, causes: Iterable[Cause]) -> BlockCoverage:
         """`values` covers the block's source."""

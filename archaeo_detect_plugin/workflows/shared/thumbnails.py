@@ -8,7 +8,7 @@ import numpy as np
 from osgeo import ogr, osr
 
 from ...core.grid import Window
-from ...core.messages import Message
+from ...core.requests.relief import DrawThumbnail, ThumbnailDrawn
 from ...core.visualisations import VISUALISATIONS, Look
 from ...geo.vector.hits import centroid
 from ...geo.vector.outlines import rings_of
@@ -101,7 +101,7 @@ class ThumbnailMaker:
         middle = window.width // 2
         profiles = {"west to east": shown[0, middle], "south to north": shown[0, ::-1, middle]}
         profiles = {title: line for title, line in profiles.items() if np.isfinite(line).any()}
-        return Thumbnail(_pictures(reply), outlines, profiles, *layout, **reply.fields)
+        return Thumbnail(_pictures(reply), outlines, profiles, *layout, reply.height_m, reply.volume_m3)
 
     def overview(self, window: Window, step: int) -> np.ndarray:
         """Of every `step`th cell. The window's sides are multiples of that."""
@@ -118,19 +118,18 @@ class ThumbnailMaker:
         reply = self._drawn(
             heights, step * self.backdrop.cell_size_m, ["hillshade"], np.zeros(heights.shape, bool)
         )
-        return picture(reply.arrays["hillshade"][None])
+        return picture(reply.visualisations["hillshade"][None])
 
-    def _drawn(self, heights: np.ndarray, cell: float, names: Sequence[str], inside: np.ndarray) -> Message:
+    def _drawn(
+        self, heights: np.ndarray, cell: float, names: Sequence[str], inside: np.ndarray
+    ) -> ThumbnailDrawn:
         looks = [Look(name, cell, VISUALISATIONS[name].radius_cells) for name in names]
-        self.engine.send(
-            Message("thumbnail", {"looks": looks, "margin": _MARGIN}, {"heights": heights, "inside": inside})
-        )
-        return self.engine.receive()
+        return self.engine.ask(DrawThumbnail(heights, inside, _MARGIN, looks))
 
 
-def _pictures(reply: Message) -> dict[str, np.ndarray]:
+def _pictures(reply: ThumbnailDrawn) -> dict[str, np.ndarray]:
     pictures = {}
-    for name, values in reply.arrays.items():
+    for name, values in reply.visualisations.items():
         kind = VISUALISATIONS[name]
         brighter = values[None] * np.sign(kind.stretch[1] - kind.stretch[0])
         pictures[kind.title] = picture(brighter, _LEAST_RANGES[name], around_zero=kind.stretch[0] < 0)

@@ -10,8 +10,8 @@ from osgeo import gdal, ogr
 
 from ...core.errors import UserError
 from ...core.grid import Grid, Window
-from ...core.messages import Message
 from ...core.progress import Progress
+from ...core.requests.spectral import FindNearestNeurons, TrainKohonenMap
 from ...geo.raster.cluster_map import grid_beside, is_cluster_map, scene_bands, write_cluster_map
 from ...geo.raster.reader import GridReader
 from ...geo.raster.result_rasters import GeoTiff
@@ -78,17 +78,23 @@ def make_cluster_map(
         )
         bands = scene_bands(source).numbers
         scales = _scales(pixels, bands, progress)
-        fields = {"shape": shape, "groups": settings.groups, "seed": settings.seed, "device": settings.device}
-        engine.send(Message("map", fields, {"pixels": pixels / scales}))
-        reply = engine.receive()
+        trained = engine.ask(
+            TrainKohonenMap(pixels / scales, *shape, settings.groups, settings.seed, settings.device)
+        )
         if clusters:
-            _write_clusters(
-                engine, reader, reply.arrays["neurons"], scales, settings.device, clusters, progress
-            )
-    arrays = {**reply.arrays, "neurons": reply.arrays["neurons"] * scales}
-    grid = grid_beside(source, *shape)
-    write_cluster_map(output, arrays["neurons"], grid, source)
-    return ClusterMap(grid, bands, **arrays, **reply.fields, scaled=bool((scales != 1).any()))
+            _write_clusters(engine, reader, trained.neurons, scales, settings.device, clusters, progress)
+    neurons, grid = trained.neurons * scales, grid_beside(source, *shape)
+    write_cluster_map(output, neurons, grid, source)
+    return ClusterMap(
+        grid,
+        bands,
+        neurons,
+        trained.hits,
+        trained.distances,
+        trained.groups,
+        trained.quantisation_error,
+        scaled=bool((scales != 1).any()),
+    )
 
 
 def _scales(pixels: np.ndarray, bands: Sequence[int], progress: Progress) -> np.ndarray:
@@ -113,14 +119,14 @@ def _write_clusters(
     path: Path,
     progress: Progress,
 ) -> None:
-    def request(block: Window) -> tuple[Window, Message | None]:
+    def request(block: Window) -> tuple[Window, FindNearestNeurons | None]:
         values = reader.read(block) / scales[:, None, None]
-        message = Message("assign", {"device": device}, {"values": values, "neurons": neurons})
-        return block, None if np.isnan(values[0]).all() else message
+        return block, None if np.isnan(values[0]).all() else FindNearestNeurons(values, neurons, device)
 
     grid, blocks = reader.grid, spectral_blocks(reader)
     with closing(GeoTiff(path, grid, grid.window, reader.source.crs, 1, gdal.GDT_UInt16, 0)) as file:
-        for done, (block, arrays) in enumerate(answers(engine, map(request, blocks)), 1):
-            if arrays:
-                file.write(arrays["neurons"][None], block)
+        replies = answers(engine, map(request, blocks))
+        for done, (block, nearest) in enumerate(replies, 1):
+            if nearest:
+                file.write(nearest.numbers[None], block)
             progress.advance(done / len(blocks))

@@ -11,8 +11,8 @@ import numpy as np
 from ...core.card import COLOURS, CONSTANT_BAND, MAX_CLASSES, InputRecipe, ModelCard, SiteClass, read_card
 from ...core.errors import UserError
 from ...core.inventory import IGNORE_CLASS, Record, class_key, listed, spellings, with_unnamed_ignored
-from ...core.messages import Message
 from ...core.progress import Progress
+from ...core.requests.spectral import FitClassifier
 from ...geo.raster.cluster_map import is_cluster_map, scene_bands
 from ...geo.raster.reader import GridReader
 from ...geo.raster.source import RasterInput
@@ -71,10 +71,19 @@ def train_spectral(
         by_class = _by_class(readers, [labels for _, labels in rasters], settings, room, progress)
         windows, classes, held = _split(by_class, settings, inputs, room, progress)
         card = _card(readers[0], by_class, windows, classes, settings, progress)
-        fields = {name: getattr(settings, name) for name in ("decay", "balance", "epochs", "seed", "device")}
-        arrays = {"windows": windows, "classes": classes, "held_out": held}
-        engine.send(Message("fit", {"card": card.to_json(), "output": str(output), **fields}, arrays))
-        errors = engine.receive().arrays["errors"]
+        request = FitClassifier(
+            card=card,
+            output=output,
+            windows=windows,
+            classes=classes,
+            held_out=held,
+            decay=settings.decay,
+            balance=settings.balance,
+            epochs=settings.epochs,
+            seed=settings.seed,
+            device=settings.device,
+        )
+        errors = engine.ask(request).errors
     return Fitted(read_card(output), errors)
 
 

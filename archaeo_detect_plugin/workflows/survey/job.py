@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.grid import Grid, Window
-from ...core.messages import Message
 from ...core.progress import Progress
+from ...core.requests.detection import DetectInBlock
 from ...geo.mosaic.headers import Tile
 from ...geo.mosaic.layout import Layout
 from ...geo.mosaic.reader import Mosaic, OpenTile
@@ -95,7 +95,7 @@ def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[B
     terrain = recipe.is_terrain
     mosaic = Mosaic(layout, recipe.bands, recipe.is_spectral, open_tile, heights=terrain, judged=terrain)
 
-    def request(task: Task) -> tuple[BlockResult, Message | None]:
+    def request(task: Task) -> tuple[BlockResult, DetectInBlock | None]:
         block = search.lattice.block(task.core)
         values, failed, fill, causes = mosaic.read(block.source, task.tiles)
         valid = np.isfinite(values[0][task.core.within(block.source)])
@@ -107,13 +107,15 @@ def search_blocks(job: Job, tasks: Iterable[Task], engine: Engine) -> Iterator[B
             if terrain
         }
         result = BlockResult(
-            traced(task.core, {}),
+            traced(task.core, None),
             search.coverage(block, values, causes),
             {tile.name: reason for tile, reason in failed.items()},
             {name: cells for name, cells in steps.items() if cells},
         )
-        return result, search.request(block, values, alone=bool(failed)) if valid.any() else None
+        if not valid.any():
+            return result, None
+        return result, replace(search.request(block, values), stands_alone=bool(failed))
 
     engine.send(job.settings.load_request())
     for result, found in answers(engine, map(request, engine.progress.checked(tasks)), search.blocks_ahead):
-        yield replace(result, pieces=traced(result.pieces.core, found))
+        yield replace(result, pieces=traced(result.pieces.core, found.pieces if found else None))

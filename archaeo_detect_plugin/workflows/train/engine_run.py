@@ -3,18 +3,18 @@
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...core.card import ModelCard, read_card
 from ...core.errors import Cancelled, UserError
-from ...core.messages import Message
 from ...core.progress import Progress
+from ...core.requests.base import Notice
+from ...core.requests.training import EpochRecord, Examples, TrainModel
 from ...core.system.scratch import scratch_folder
 from ...core.training import TrainingPlan
 from ...runtime.client import Engine
@@ -28,8 +28,8 @@ _FEW_DEFIED = 0.1
 @dataclass(frozen=True)
 class Trained:
     card: ModelCard
-    history: list[dict[str, Any]]
-    examples: dict[str, np.ndarray]
+    history: list[EpochRecord]
+    examples: Examples
 
     @property
     def shortcoming(self) -> str:
@@ -105,24 +105,26 @@ def _run(
 ) -> Trained:
     checkpoint = Path(plan.checkpoint)
     progress.info(f"Until training ends, its best weights so far are kept in {checkpoint}.")
-    training = set(ground.split.training)
-    arrays = {
-        "tiles": np.array(list(ground.amounts), np.int64),
-        "amounts": np.array(list(ground.amounts.values()), np.int64),
-        "is_training": np.array([tile in training for tile in ground.amounts]),
-        "lookalikes": np.array(ground.lookalikes, np.int64),
-        "reviewed": np.array(ground.reviewed, np.int64),
-        "validation": np.array(
-            [(scene, *astuple(window)) for scene, window in ground.split.validation], np.int64
-        ),
-    }
-    fields = {"card": card.to_json(), "tiles": str(ground.store.folder), "plan": asdict(plan)}
-    engine.send(Message("train", {**fields, "seconds_spent": seconds_spent}, arrays))
-    history = []
+    request = TrainModel(
+        card=card,
+        plan=plan,
+        tile_folder=ground.store.folder,
+        tiles=list(ground.amounts),
+        cells_by_class=np.array(list(ground.amounts.values()), np.int64),
+        split=ground.split,
+        lookalikes=ground.lookalikes,
+        reviewed=ground.reviewed,
+        seconds_spent=seconds_spent,
+    )
+    history: list[EpochRecord] = []
+
+    def log_epoch(notice: Notice) -> None:
+        if isinstance(notice, EpochRecord):
+            history.append(notice)
+            progress.info(_epoch_line(notice))
+
     try:
-        while (reply := engine.receive()).kind == "epoch":
-            history.append(reply.fields)
-            progress.info(_epoch_line(reply.fields))
+        examples = engine.ask(request, log_epoch)
     except (Cancelled, UserError) as error:
         kept = (
             f"The best weights so far are in {checkpoint}, which is a usable model."
@@ -132,15 +134,15 @@ def _run(
         raise type(error)(f"{error} {kept}".strip()) from error
     # Copied, so that the weights outlive a failure in writing the other outputs.
     shutil.copyfile(checkpoint, output)
-    trained = Trained(read_card(output), history, reply.arrays)
+    trained = Trained(read_card(output), history, examples)
     if trained.shortcoming:
         progress.warn(trained.shortcoming)
     return trained
 
 
-def _epoch_line(record: dict[str, Any]) -> str:
-    scores = record["validation"]
-    parts = [f"loss {record['loss']:.3f}"]
+def _epoch_line(record: EpochRecord) -> str:
+    scores = record.validation
+    parts = [f"loss {record.loss:.3f}"]
     if verdicts := scores.get("verdicts"):
         parts += [
             f"{verdicts[name]['reported']} of {verdicts[name]['checked']} {name} candidates reported"
@@ -162,5 +164,5 @@ def _epoch_line(record: dict[str, Any]) -> str:
                 f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated "
                 f"(and {entry['false_alarms']} on the real ground)"
             )
-    left = timedelta(seconds=round(record["seconds_left"]))
-    return f"Epoch {record['epoch']}: {', '.join(parts)}; {left} left."
+    left = timedelta(seconds=round(record.seconds_left))
+    return f"Epoch {record.epoch}: {', '.join(parts)}; {left} left."

@@ -1,18 +1,17 @@
 """Asking a model what it takes the user's labelled sites for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from typing import cast
 
 import numpy as np
 
 from ...core.grid import Window
-from ...core.messages import Message
 from ...core.patches import Lattice
+from ...core.requests.detection import DetectInBlock, LoadModel
 from ...geo.raster.reader import GridReader
 from ...geo.vector.labels import CELLS, Label, footprint, inner_cell
 from ...geo.vector.shapes import Shapes
 from ...runtime.client import Engine
-from ..shared.search import SearchSettings
 from .starting_model import Model
 
 _MOST_LABELS = 24
@@ -32,7 +31,7 @@ def likeness(
 
     So a `Grabhügel` is known for a barrow in any language. The labels lie on the readers' grids.
     """
-    engine.send(SearchSettings(model=model.path, device=device).load_request())
+    engine.send(LoadModel(model.path, device))
     alike = {}
     for key in keys:
         members = [
@@ -56,13 +55,7 @@ def _probabilities(engine: Engine, model: Model, reader: GridReader, label: Labe
     block = Lattice(model.card.patch_size, core.grown(2 * _REACH_CELLS)).block(core)
     values, inside = reader.read(block.source), np.zeros(core.shape, np.uint8)
     Shapes([(footprint(label, reader.cell_size_m), 1)]).burn(inside, CELLS, core)
-    fields = {
-        "block": asdict(block),
-        "pieces": False,
-        "class_map": False,
-        "probabilities": True,
-        "alone": True,
-    }
-    engine.send(Message("detect", fields, {"values": values}))
+    request = DetectInBlock(block, values, model.card.threshold, wants_probabilities=True, stands_alone=True)
+    probabilities = cast(np.ndarray, engine.ask(request).probabilities)
     has_data = np.isfinite(values[0][core.within(block.source)])
-    return engine.receive().arrays["probabilities"][:, (inside > 0) & has_data]
+    return probabilities[:, (inside > 0) & has_data]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ....core.card import ModelCard
 from ....core.grid import Window
+from ....core.requests.training import Examples, RebuiltExample
 from ....core.training_tiles import IGNORE
 from ..dataset import Dataset
 from ..patches.hard_negatives import Place
@@ -55,17 +56,15 @@ class Reconstruction:
         return {"loss": loss, "rank": -loss, "explained": 1 - loss / max(variance, 1e-6)}
 
     @torch.no_grad()
-    def examples(self, network: nn.Module, threshold: float) -> dict[str, np.ndarray]:
-        """`truth`, `given` and `rebuilt`, each (n, 3, side, side), of the patches with most to show."""
+    def examples(self, network: nn.Module, threshold: float) -> Examples:
+        """The patches with most to show."""
         kept: list[tuple[Tensor, ...]] = []
         for channels, given, scored in self._held_out():
             kept += zip(channels, given, torch.where(scored[:, None], network(given), given), strict=True)
             kept = sorted(kept, key=lambda entry: -float(entry[0][0].std()))[: 8 * _SHOWN]
         shown = kept[:: max(1, len(kept) // _SHOWN)][:_SHOWN]
-        return {
-            name: np.stack([picture(part.cpu().numpy(), self.card) for part in parts])
-            for name, parts in zip(("truth", "given", "rebuilt"), zip(*shown, strict=True), strict=False)
-        }
+        pictures = ([picture(part.cpu().numpy(), self.card) for part in parts] for parts in shown)
+        return Examples(rebuilt=[RebuiltExample(*three) for three in pictures])
 
     def _task(self, patches: list[Patch], rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """The channels, what the network is given of them, and the cells that count."""

@@ -8,11 +8,11 @@ also keeps the classes that the review lacks.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ....core.card import ModelCard
+from ....core.requests.training import Examples
 from ....core.training_tiles import BACKGROUND, IGNORE
 from ..patches.review import CLEARANCE_CELLS, SIMULATED, ReviewPatches
 from ..patches.source import as_batch, outputs_of
@@ -62,8 +62,8 @@ class ReviewObjective:
             "verdicts": outcome.counts,
         }
 
-    def examples(self, network: nn.Module, threshold: float) -> dict[str, np.ndarray]:
-        return self.check.pictures(network)
+    def examples(self, network: nn.Module, threshold: float) -> Examples:
+        return Examples(labelled=self.check.pictures(network))
 
 
 def _divergence(earlier: Tensor, logs: Tensor) -> Tensor:

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ....core.card import ModelCard
+from ....core.requests.training import Examples
 from ....core.training_tiles import BACKGROUND
 from ...inference.predictor import Predictor
 from ..dataset import Dataset
 from ..patches.simulated import simulated_samples
 from ..patches.source import PatchSource, as_batch, outputs_of
-from ..validation.examples import examples
+from ..validation.examples import best_and_worst
 from ..validation.samples import held_out_samples
 from ..validation.scoring import Scores
 from .losses import Loss
@@ -51,12 +51,12 @@ class Segmentation:
         )
         return {**scores, "rank": scores["mean_iou"]} if self.ranked_by_iou else scores
 
-    def examples(self, network: nn.Module, threshold: float) -> dict[str, np.ndarray]:
+    def examples(self, network: nn.Module, threshold: float) -> Examples:
         samples = chain(
             held_out_samples(self.dataset), simulated_samples(self.dataset, self.card, self.simulated, most=2)
         )
         card = replace(self.card, threshold=threshold)
-        return examples(Predictor(network, card, self.device), card, samples)
+        return Examples(labelled=best_and_worst(Predictor(network, card, self.device), card, samples))
 
 
 def _false_alarms(logits: Tensor, labels: Tensor) -> list[bool]:

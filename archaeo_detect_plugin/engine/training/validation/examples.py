@@ -1,12 +1,15 @@
 """The best and worst patches of the validation ground, as pictures for the report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from ....core.card import ModelCard
 from ....core.grid import Window
+from ....core.requests.training import LabelledExample
 from ....core.training_tiles import BACKGROUND, IGNORE
 from ...channels import input_channels
 from ...inference.objects import find_objects
@@ -16,10 +19,19 @@ from .samples import Sample, predict
 _SHOWN = 4
 
 
-def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -> dict[str, np.ndarray]:
-    """Best first: `pictures` (n, 3, side, side), `truth`, `predicted`, `iou` and `simulated`."""
+class _Candidate(NamedTuple):
+    iou: float
+    wrong_cells: int
+    values: np.ndarray
+    truth: np.ndarray
+    predicted: np.ndarray
+    simulated: bool
+
+
+def best_and_worst(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -> list[LabelledExample]:
+    """Best first."""
     side = card.patch_size
-    kept: list[tuple[float, int, np.ndarray, np.ndarray, np.ndarray, bool]] = []
+    kept: list[_Candidate] = []
     for sample in samples:
         predicted = reported_classes(predict(predictor, card, sample), sample, card)
         whole = Window(0, 0, *sample.labels.shape)
@@ -30,41 +42,29 @@ def examples(predictor: Predictor, card: ModelCard, samples: Iterable[Sample]) -
             # A corner of an object says little either way.
             if either.sum() >= side**2 / 200:
                 wrong = int((truth != guess)[either].sum())
-                kept.append(
-                    (
-                        1 - wrong / either.sum(),
-                        wrong,
-                        sample.values[(..., *part)].copy(),
-                        truth.copy(),
-                        guess.copy(),
-                        sample.simulated,
-                    )
-                )
-        kept.sort(key=lambda entry: (-entry[0], entry[1]))
+                iou = float(1 - wrong / either.sum())
+                values = sample.values[(..., *part)].copy()
+                kept.append(_Candidate(iou, wrong, values, truth.copy(), guess.copy(), sample.simulated))
+        kept.sort(key=lambda patch: (-patch.iou, patch.wrong_cells))
         del kept[_SHOWN:-_SHOWN]
-    if not kept:
-        return {}
-    iou, _, values, truths, guesses, simulated = zip(*kept, strict=True)
-    return {
-        "iou": np.array(iou),
-        "simulated": np.array(simulated),
-        **panels(list(zip(values, truths, guesses, strict=True)), side, card),
-    }
+    return [
+        replace(
+            labelled_example(patch.values, patch.truth, patch.predicted, side, card),
+            iou=patch.iou,
+            simulated=patch.simulated,
+        )
+        for patch in kept
+    ]
 
 
-def panels(
-    shown: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], side: int, card: ModelCard
-) -> dict[str, np.ndarray]:
-    """From the values, labels and reported classes of each patch."""
-    values, truths, guesses = zip(*shown, strict=True)
-    channels = input_channels(
-        torch.from_numpy(np.stack([_padded(array, side, np.nan) for array in values])), card
+def labelled_example(
+    values: np.ndarray, truth: np.ndarray, predicted: np.ndarray, side: int, card: ModelCard
+) -> LabelledExample:
+    """A patch on the edge of the ground is filled up to `side` cells."""
+    channels = input_channels(torch.from_numpy(_padded(values, side, np.nan))[None], card)[0]
+    return LabelledExample(
+        picture(channels.numpy(), card), _padded(truth, side, IGNORE), _padded(predicted, side, BACKGROUND)
     )
-    return {
-        "pictures": np.stack([picture(patch, card) for patch in channels.numpy()]),
-        "truth": np.stack([_padded(array, side, IGNORE) for array in truths]),
-        "predicted": np.stack([_padded(array, side, BACKGROUND) for array in guesses]),
-    }
 
 
 def reported_classes(probabilities: np.ndarray, sample: Sample, card: ModelCard) -> np.ndarray:

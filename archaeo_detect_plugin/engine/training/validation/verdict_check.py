@@ -10,11 +10,12 @@ from torch import nn
 from ....core.card import ModelCard
 from ....core.grid import Window
 from ....core.patches import CONTEXT, Block
+from ....core.requests.training import LabelledExample
 from ....core.training import ReviewedPlace
 from ....core.training_tiles import BACKGROUND, UNJUDGED
 from ...inference.predictor import Predictor
 from ..dataset import Dataset
-from .examples import panels, reported_classes
+from .examples import labelled_example, reported_classes
 from .samples import Sample
 
 # Of a wider object, this much is checked.
@@ -58,12 +59,12 @@ class VerdictCheck:
                 not_followed |= set(places) - reported
         return Outcome(counts, not_followed)
 
-    def pictures(self, network: nn.Module) -> dict[str, np.ndarray]:
+    def pictures(self, network: nn.Module) -> list[LabelledExample]:
         """Of verdicts that are not followed, for the report."""
         predictor, places = Predictor(network, self.card, self.device), sorted(self.run(network).not_followed)
         seen = [self._look(predictor, place) for place in places[:_SHOWN]]
         shown = [(entry.sample.values, entry.sample.labels, entry.classes) for entry in seen]
-        return panels(shown, _SIDE, self.card) if shown else {}
+        return [labelled_example(*patch, _SIDE, self.card) for patch in shown]
 
     def _checked(self) -> dict[str, list[ReviewedPlace]]:
         """All of them, or of very many the same sample each time."""

@@ -3,17 +3,16 @@
 import numpy as np
 
 from ....core.card import ModelCard
+from ....core.requests.training import LabelledExample
 from ....core.training_tiles import IGNORE
 from ...pages.page import Html, image, tag
-from ..engine_run import Trained
 
 
-def patch_panels(trained: Trained, index: int) -> list[Html]:
-    examples, picture = trained.examples, trained.examples["pictures"][index]
+def patch_panels(example: LabelledExample, card: ModelCard) -> list[Html]:
     return [
-        image(picture, "input"),
-        image(_painted(picture, examples["truth"][index], trained.card), "labels"),
-        image(_painted(picture, examples["predicted"][index], trained.card), "prediction"),
+        image(example.picture, "input"),
+        image(_painted(example.picture, example.truth, card), "labels"),
+        image(_painted(example.picture, example.predicted, card), "prediction"),
     ]
 
 

@@ -2,24 +2,25 @@
 
 from pathlib import Path
 
-from ...pages.page import image, tag, write_page
+from ....core.requests.training import RebuiltExample
+from ...pages.page import Html, image, tag, write_page
 from ...pages.plot import line_plot
 from ..engine_run import Trained
 from .methods import methods_record
 
-_PANELS = {"truth": "the patch", "given": "what the network was given", "rebuilt": "what it rebuilt"}
+_TRUTH, _GIVEN, _REBUILT = "the patch", "what the network was given", "what it rebuilt"
 
 
 def write_pretraining_report(path: Path, trained: Trained) -> None:
     card, history = trained.card, trained.history
     masked = card.training["objective"] == "masked"
-    panels = {name: text for name, text in _PANELS.items() if masked or name != "given"}
+    panels = (_TRUTH, _GIVEN, _REBUILT) if masked else (_TRUTH, _REBUILT)
     losses = {
-        "training": [(record["epoch"], record["loss"]) for record in history],
-        "validation": [(record["epoch"], record["validation"]["loss"]) for record in history],
+        "training": [(record.epoch, record.loss) for record in history],
+        "validation": [(record.epoch, record.validation["loss"]) for record in history],
     }
     kept = losses["validation"][card.training["best_epoch"] - 1]
-    caption = f"Held-out ground. In each group, from left to right: {'; '.join(panels.values())}."
+    caption = f"Held-out ground. In each group, from left to right: {'; '.join(panels)}."
     if masked:
         caption += " The half that was given is shown as it was."
     if card.input.is_terrain:
@@ -40,9 +41,11 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
         ),
         tag("h2", "Rebuilt patches"),
         tag("p", caption),
-        *(
-            tag("figure", *(image(trained.examples[name][index], text) for name, text in panels.items()))
-            for index in range(len(trained.examples["truth"]))
-        ),
+        *(_figure(example, masked) for example in trained.examples.rebuilt),
         *methods_record(card),
     )
+
+
+def _figure(example: RebuiltExample, masked: bool) -> Html:
+    given = [image(example.given, _GIVEN)] if masked else []
+    return tag("figure", image(example.truth, _TRUTH), *given, image(example.rebuilt, _REBUILT))

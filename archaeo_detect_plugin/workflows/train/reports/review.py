@@ -18,7 +18,7 @@ def write_review_report(path: Path, trained: Trained) -> None:
     }
     shares = {
         _VERDICTS[name]: [
-            (record["epoch"], record["validation"]["verdicts"][name]["reported"] / entry["checked"])
+            (record.epoch, record.validation["verdicts"][name]["reported"] / entry["checked"])
             for record in trained.history
         ]
         for name, entry in counts.items()
@@ -52,8 +52,8 @@ def write_review_report(path: Path, trained: Trained) -> None:
 
 
 def _not_followed(trained: Trained) -> list[Html]:
-    count = len(trained.examples.get("pictures", ()))
-    if not count:
+    examples = trained.examples.labelled
+    if not examples:
         return []
     return [
         tag("h2", "Verdicts that it does not follow"),
@@ -63,5 +63,5 @@ def _not_followed(trained: Trained) -> list[Html]:
             "what the model reports.",
             *class_legend(trained.card),
         ),
-        *(tag("figure", *patch_panels(trained, index)) for index in range(count)),
+        *(tag("figure", *patch_panels(example, trained.card)) for example in examples),
     ]

@@ -128,19 +128,17 @@ def _class_rows(card: ModelCard, names: Sequence[str], iou: Sequence[float | Non
 def _curves(trained: Trained) -> list[Html]:
     history, best = trained.history, trained.card.training["best_epoch"]
     losses = {
-        "training (the recipe's loss)": [(record["epoch"], record["loss"]) for record in history],
-        "validation (plain cross-entropy)": [
-            (record["epoch"], record["validation"]["loss"]) for record in history
-        ],
+        "training (the recipe's loss)": [(record.epoch, record.loss) for record in history],
+        "validation (plain cross-entropy)": [(record.epoch, record.validation["loss"]) for record in history],
     }
-    scores = {"mean IoU": [(record["epoch"], record["validation"]["mean_iou"]) for record in history]}
+    scores = {"mean IoU": [(record.epoch, record.validation["mean_iou"]) for record in history]}
     for record in history:
-        for name, entry in record["validation"]["objects"].items():
+        for name, entry in record.validation["objects"].items():
             if entry["f1"] is not None:
-                scores.setdefault(f"{name} F1", []).append((record["epoch"], entry["f1"]))
+                scores.setdefault(f"{name} F1", []).append((record.epoch, entry["f1"]))
             if entry["simulated"]:
                 recall = entry["simulated_hits"] / entry["simulated"]
-                scores.setdefault(f"{name} recall, simulated", []).append((record["epoch"], recall))
+                scores.setdefault(f"{name} recall, simulated", []).append((record.epoch, recall))
     return [
         line_plot(losses, "epoch", "loss", "Loss."),
         line_plot(
@@ -155,15 +153,15 @@ def _curves(trained: Trained) -> list[Html]:
 
 
 def _examples(trained: Trained) -> list[Html]:
-    examples, card = trained.examples, trained.card
+    card = trained.card
     figures = []
-    for index in range(len(examples.get("pictures", ()))):
-        origin = "; simulated sites, which are not on your ground" if examples["simulated"][index] else ""
+    for example in trained.examples.labelled:
+        origin = "; simulated sites, which are not on your ground" if example.simulated else ""
         figures.append(
             tag(
                 "figure",
-                *patch_panels(trained, index),
-                tag("figcaption", f"IoU {examples['iou'][index]:.2f}{origin}"),
+                *patch_panels(example, card),
+                tag("figcaption", f"IoU {example.iou:.2f}{origin}"),
             )
         )
     half = (len(figures) + 1) // 2
