@@ -127,7 +127,7 @@ def fail(error, cause=None):
     ],
 )
 def test_a_job_without_memory_is_refused_with_the_right_advice(work, advice):
-    assert advice in server._refusing(work).fields["text"]
+    assert advice in server._refusing(work).reason
 
 
 def test_with_cuda_seeded_work_avoids_the_sums_that_come_out_by_chance(monkeypatch):
