@@ -62,7 +62,7 @@ model: $(ENGINE_READY)
 	$(IN_QGIS) python -u -m models.build $(DTMS)
 
 reference: $(QGIS_READY)
-	$(IN_QGIS) python -m docs.reference
+	$(IN_QGIS) python -m docs.reference docs/reference.md
 
 screenshot: zip $(ENGINE_READY)
 	QT_QPA_PLATFORM=xcb xvfb-run -a -s "-screen 0 1700x1000x24 -dpi 96" $(IN_QGIS) python -m docs.screenshot "$(DATA)"

@@ -17,7 +17,7 @@ from . import (
     training,
     verdicts,
 )
-from .clean_profile import CleanProfile
+from .timed_profile import TimedProfile
 
 PARTS = {
     "detection": detection.accuracy,
@@ -58,7 +58,7 @@ def main() -> None:
     results = Path("build/bench").absolute()
     results.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as folder:
-        profile = CleanProfile(Path(folder))
+        profile = TimedProfile(Path(folder))
         for name in arguments.parts or PARTS:
             print(f"\n== {name} ==")
             PARTS[name](profile, arguments.data.absolute(), results)

@@ -9,11 +9,11 @@ from osgeo import gdal
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 
-from .clean_profile import CleanProfile, in_engine
 from .mosaics import terrain_tiles
+from .timed_profile import TimedProfile, in_engine
 
 
-def accuracy(profile: CleanProfile, data: Path, results: Path) -> None:
+def accuracy(profile: TimedProfile, data: Path, results: Path) -> None:
     for name, inventory, site_class, tolerance, target in (
         ("laboreiro-mounds", "mounds", "barrow", 7.5, "F1 0.82"),
         ("marburg-craters", "craters", "bomb_crater", 5, "4 of 4"),

@@ -10,8 +10,8 @@ from osgeo import gdal, ogr
 
 from archaeo_detect_plugin.core.object_scores import Tally
 
-from .clean_profile import CleanProfile
 from .detection import object_scores
+from .timed_profile import TimedProfile
 
 RADIUS_M = 7.5
 _FOLDS = 3
@@ -64,7 +64,7 @@ def mounds_on(raster: Path, data: Path) -> Path:
 
 
 def scored(
-    profile: CleanProfile, model: Path, raster: Path, inventory: Path, **options: object
+    profile: TimedProfile, model: Path, raster: Path, inventory: Path, **options: object
 ) -> dict[str, Any]:
     found, marked = (model.with_name(f"{model.stem}-{name}.gpkg") for name in ("found", "scored"))
     profile.run("detect", INPUT=raster, MODEL=model, OUTPUT=found)
@@ -73,7 +73,7 @@ def scored(
     ).results
 
 
-def thirty_mounds(profile: CleanProfile, data: Path, results: Path) -> None:
+def thirty_mounds(profile: TimedProfile, data: Path, results: Path) -> None:
     totals = np.zeros(3, int)
     for training, test in folds(data, results):
         model = training.with_suffix(".safetensors")
@@ -88,7 +88,7 @@ def thirty_mounds(profile: CleanProfile, data: Path, results: Path) -> None:
     )
 
 
-def no_labels(profile: CleanProfile, data: Path, results: Path) -> None:
+def no_labels(profile: TimedProfile, data: Path, results: Path) -> None:
     """All 43 mounds are taught as background here. They should still be found."""
     folder, model = data / "laboreiro-mounds", results / "laboreiro-simulated.safetensors"
     profile.run(

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from .clean_profile import CleanProfile
+from .timed_profile import TimedProfile
 
 _COUNT, _REACH_M, _SIDE = 8, 24, 120
 
 
-def draw(profile: CleanProfile, data: Path, results: Path) -> None:
+def draw(profile: TimedProfile, data: Path, results: Path) -> None:
     """Even samples down each list, so that nothing is picked for its looks."""
     plateau, mounds = data / "laboreiro-mounds" / "dtm.tif", results / "laboreiro-mounds-scored.gpkg"
     rows = [

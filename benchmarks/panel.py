@@ -11,13 +11,13 @@ from osgeo import gdal, ogr
 
 from archaeo_detect_plugin.geo.vector.hits import point
 
-from .clean_profile import CleanProfile
 from .mosaics import terrain_tiles, write_mosaic
+from .timed_profile import TimedProfile
 
 _CANDIDATES, _KEYS, _LOOKING_S = 100_000, 60, 0.3
 
 
-def latency(profile: CleanProfile, data: Path, results: Path) -> None:
+def latency(profile: TimedProfile, data: Path, results: Path) -> None:
     # Late, since no other part needs Qt in this process.
     from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsVectorLayer
     from qgis.gui import QgsMapCanvas

@@ -8,15 +8,16 @@ import numpy as np
 from osgeo import gdal
 
 from archaeo_detect_plugin.core.training import OBJECTIVES
+from tests.clean_profile import ROOT
 
-from .clean_profile import ROOT, CleanProfile
 from .few_labels import fold_columns, mound_cells
 from .mosaics import heights_at_half_a_metre
+from .timed_profile import TimedProfile
 
 _EPOCHS = 15
 
 
-def experiment(profile: CleanProfile, data: Path, results: Path) -> None:
+def experiment(profile: TimedProfile, data: Path, results: Path) -> None:
     """The first stage is archaeo:pretrain. The many second stages share one engine, in second_stage.py."""
     folder, lowland = results / "pretraining", sorted((data / "lowland" / "train").glob("*.tif"))
     folder.mkdir(exist_ok=True)

@@ -8,10 +8,10 @@ import numpy as np
 from osgeo import gdal
 
 from archaeo_detect_plugin.core.card import read_card
+from tests.landscape import CELL, NORTH, WEST, write_raster
 
-from .clean_profile import CleanProfile, in_engine
-from .landscape import CELL, NORTH, WEST, write_raster
 from .mosaics import mirrored_tile, write_mosaic
+from .timed_profile import TimedProfile, in_engine
 
 _BANDS = "7,4,5"
 _SIZES = (20, 30), (40, 60), (80, 100)
@@ -30,7 +30,7 @@ def _statlog_files(table: Path, stem: Path) -> tuple[Path, Path, np.ndarray]:
     return write_raster(stem.with_suffix(".tif"), cells), stem.with_suffix(".csv"), rows[:, 36]
 
 
-def statlog(profile: CleanProfile, data: Path, results: Path) -> None:
+def statlog(profile: TimedProfile, data: Path, results: Path) -> None:
     raster, labels, _ = _statlog_files(data / "statlog" / "sat.trn", results / "statlog-train")
     test, _, truth = _statlog_files(data / "statlog" / "sat.tst", results / "statlog-test")
 
@@ -53,7 +53,7 @@ def statlog(profile: CleanProfile, data: Path, results: Path) -> None:
     print(f"the best of those, {best.stem}: {tested(best)} (target: 91)")
 
 
-def papers_tables(profile: CleanProfile, data: Path, results: Path) -> None:
+def papers_tables(profile: TimedProfile, data: Path, results: Path) -> None:
     """As in the paper, the MLP learns from samples on the map, and likelihood from ones on the image."""
     image, kohonen = data / "landsat-tm" / "tm.tif", results / "kohonen.tif"
     outputs = {"OUTPUT_CLUSTERS": results / "clusters.tif", "REPORT": results / "kohonen.html"}
@@ -155,7 +155,7 @@ def _papers_samples(
     return on_map, on_image, {"inputs": np.array(spectra), "classes": np.arange(len(spectra)) // 18}
 
 
-def against_peers(profile: CleanProfile, data: Path, results: Path) -> None:
+def against_peers(profile: TimedProfile, data: Path, results: Path) -> None:
     image, six = data / "landsat-tm" / "tm.tif", [1, 2, 3, 4, 5, 7]
     with TemporaryDirectory(dir=results) as name, gdal.Open(str(image)) as scene:
         folder = Path(name)

@@ -8,8 +8,8 @@ from osgeo import gdal
 
 from archaeo_detect_plugin.core.card import read_card
 
-from .clean_profile import CleanProfile, Run, in_engine
 from .mosaics import TILE, mirrored_tile, terrain_tiles, write_mosaic
+from .timed_profile import Run, TimedProfile, in_engine
 
 _TILE_MPX = TILE**2 / 1e6
 
@@ -20,7 +20,7 @@ def _line(run: Run, mpx: float, unit: float) -> str:
 
 
 def _both_ways(
-    profile: CleanProfile, title: str, mpx: float, unit: float, algorithm: str, **given: object
+    profile: TimedProfile, title: str, mpx: float, unit: float, algorithm: str, **given: object
 ) -> None:
     command, (call,) = profile.run(algorithm, **given), profile.run_in_python(algorithm, 1, **given)
     polygons = f", {command.results['COUNT']} polygons" if "COUNT" in command.results else ""
@@ -28,7 +28,7 @@ def _both_ways(
     print(f"    qgis_process:   {_line(command, mpx, unit)}\n    processing.run: {_line(call, mpx, unit)}")
 
 
-def speed_and_memory(profile: CleanProfile, data: Path, results: Path) -> None:
+def speed_and_memory(profile: TimedProfile, data: Path, results: Path) -> None:
     yardstick = float(in_engine("peers.yardstick"))
     print(f"The yardstick is {yardstick:.2f} Mpx/s. × is the rate in yardsticks.")
     with TemporaryDirectory(dir=results) as folder:
@@ -36,7 +36,7 @@ def speed_and_memory(profile: CleanProfile, data: Path, results: Path) -> None:
         _imagery(profile, data, Path(folder), yardstick)
 
 
-def _bundled(profile: CleanProfile, data: Path, folder: Path, yardstick: float) -> None:
+def _bundled(profile: TimedProfile, data: Path, folder: Path, yardstick: float) -> None:
     tiles, raster = terrain_tiles(data), folder / "dtm.tif"
     given = {"INPUT": raster, "OUTPUT": folder / "found.gpkg"}
     write_mosaic(raster, tiles, 1, 1, 0.5)
@@ -56,7 +56,7 @@ def _bundled(profile: CleanProfile, data: Path, folder: Path, yardstick: float) 
     )
 
 
-def _imagery(profile: CleanProfile, data: Path, folder: Path, yardstick: float) -> None:
+def _imagery(profile: TimedProfile, data: Path, folder: Path, yardstick: float) -> None:
     """Each network is first trained for a short while, so that it gives a result of a usual size."""
     dubai, raster, model = data / "dubai-imagery", folder / "image.tif", folder / "model.safetensors"
     tiles = [mirrored_tile(dubai / "test_5.tif")]
@@ -96,7 +96,7 @@ def _imagery(profile: CleanProfile, data: Path, folder: Path, yardstick: float) 
     )
 
 
-def relief(profile: CleanProfile, data: Path, results: Path) -> None:
+def relief(profile: TimedProfile, data: Path, results: Path) -> None:
     with TemporaryDirectory(dir=results) as name:
         raster, array = (
             write_mosaic(Path(name, "dtm.tif"), terrain_tiles(data), 4, 4, 0.5),

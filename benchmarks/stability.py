@@ -9,10 +9,10 @@ from osgeo import gdal
 
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
+from tests.landscape import write_raster
 
-from .clean_profile import CleanProfile
 from .detection import object_scores
-from .landscape import write_raster
+from .timed_profile import TimedProfile
 
 _RESAMPLED = {"resampleAlg": "cubic", "dstNodata": -9999}
 # The target, and how to warp.
@@ -25,7 +25,7 @@ _FORMS: dict[str, tuple[float, dict[str, Any]]] = {
 }
 
 
-def same_ground(profile: CleanProfile, data: Path, results: Path) -> None:
+def same_ground(profile: TimedProfile, data: Path, results: Path) -> None:
     source = data / "laboreiro-mounds" / "dtm.tif"
     with TemporaryDirectory() as name:
         raster, clean, other, scored = (
@@ -52,7 +52,7 @@ def same_ground(profile: CleanProfile, data: Path, results: Path) -> None:
         _moved_ground(profile, source, raster, other)
 
 
-def _moved_ground(profile: CleanProfile, source: Path, raster: Path, found: Path) -> None:
+def _moved_ground(profile: TimedProfile, source: Path, raster: Path, found: Path) -> None:
     """The ground itself is moved under the patches, which no change of file does."""
     with gdal.Open(str(source)) as dataset:
         heights, transform, crs = dataset.ReadAsArray(), dataset.GetGeoTransform(), dataset.GetProjection()

@@ -9,14 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from osgeo import gdal
 
-from .clean_profile import CleanProfile, flags
-from .landscape import write_raster
+from tests.clean_profile import flags
+from tests.landscape import write_raster
+
+from .timed_profile import TimedProfile
 
 _ROWS, _COLUMNS, _DETECT_ROWS = 20, 25, 5
 _SMALL_TILES, _SMALL_SIDE = 50_000, 100
 
 
-def district(profile: CleanProfile, data: Path, results: Path) -> None:
+def district(profile: TimedProfile, data: Path, results: Path) -> None:
     sources = sorted((data / "lowland" / "test").glob("*.tif"))
     with TemporaryDirectory(dir=results) as name:
         folder = Path(name)
@@ -60,7 +62,7 @@ def _shifted(source: Path, path: Path, row: int, column: int) -> Path:
     return path
 
 
-def planning(profile: CleanProfile, data: Path, results: Path) -> None:
+def planning(profile: TimedProfile, data: Path, results: Path) -> None:
     with TemporaryDirectory(dir=results) as name:
         folder = Path(name)
         (folder / "tiles").mkdir()
@@ -86,7 +88,7 @@ def planning(profile: CleanProfile, data: Path, results: Path) -> None:
             process.kill()
 
 
-def kills(profile: CleanProfile, data: Path, results: Path) -> None:
+def kills(profile: TimedProfile, data: Path, results: Path) -> None:
     rng, tiles = random.Random(0), data / "lowland" / "test"
     with TemporaryDirectory(dir=results) as name:
         folder = Path(name)

@@ -10,8 +10,8 @@ from osgeo import gdal, ogr
 
 from archaeo_detect_plugin.geo.vector.shapes import memory_vectors
 
-from .clean_profile import CleanProfile, in_engine
 from .detection import object_scores
+from .timed_profile import TimedProfile, in_engine
 
 gdal.UseExceptions()
 
@@ -27,7 +27,7 @@ class _DataSet(ABC):
     test_raster: Path
     parameters: dict[str, object]
 
-    def __init__(self, profile: CleanProfile, results: Path) -> None:
+    def __init__(self, profile: TimedProfile, results: Path) -> None:
         self.profile, self.results = profile, results
 
     @abstractmethod
@@ -77,7 +77,7 @@ class _DataSet(ABC):
 class _MapMounds(_DataSet):
     name, minutes, target = "bulgaria-map-mounds", 5, "F1 0.97"
 
-    def __init__(self, profile: CleanProfile, data: Path, results: Path) -> None:
+    def __init__(self, profile: TimedProfile, data: Path, results: Path) -> None:
         super().__init__(profile, results)
         self._folder = data / self.name
         self.training_rasters, self.test_raster = [self._folder / "train.tif"], self._folder / "test.tif"
@@ -98,7 +98,7 @@ class _Dubai(_DataSet):
     name, minutes, target = "dubai-imagery", 10, "mean IoU 0.55"
     _CLASSES = ("modern", "vegetation")
 
-    def __init__(self, profile: CleanProfile, data: Path, results: Path) -> None:
+    def __init__(self, profile: TimedProfile, data: Path, results: Path) -> None:
         super().__init__(profile, results)
         self._folder = data / self.name
         self.training_rasters, self.test_raster = (
@@ -124,11 +124,11 @@ class _Dubai(_DataSet):
         )
 
 
-def map_mounds(profile: CleanProfile, data: Path, results: Path) -> None:
+def map_mounds(profile: TimedProfile, data: Path, results: Path) -> None:
     _default_settings(_MapMounds(profile, data, results))
 
 
-def dubai(profile: CleanProfile, data: Path, results: Path) -> None:
+def dubai(profile: TimedProfile, data: Path, results: Path) -> None:
     _default_settings(_Dubai(profile, data, results))
 
 
@@ -137,7 +137,7 @@ def _default_settings(data_set: _DataSet) -> None:
     data_set.ours(data_set.minutes)
 
 
-def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None:
+def against_plain_loop(profile: TimedProfile, data: Path, results: Path) -> None:
     for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):
         verdict = "reached" if data_set.ours(_SHORT_MINUTES) >= data_set.plain_loop() else "NOT reached"
         print(
@@ -146,7 +146,7 @@ def against_plain_loop(profile: CleanProfile, data: Path, results: Path) -> None
         )
 
 
-def three_networks(profile: CleanProfile, data: Path, results: Path) -> None:
+def three_networks(profile: TimedProfile, data: Path, results: Path) -> None:
     """DeepLabv3+ gets the same time in `against_plain_loop`."""
     for architecture in ("simplenet", "segnet"):
         for data_set in (_MapMounds(profile, data, results), _Dubai(profile, data, results)):

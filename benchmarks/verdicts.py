@@ -8,11 +8,11 @@ from osgeo import gdal, ogr, osr
 
 from archaeo_detect_plugin.geo.vector.hits import point
 from archaeo_detect_plugin.geo.vector.shapes import union
+from tests import landscape
 
-from . import landscape
-from .clean_profile import CleanProfile
 from .detection import object_scores
 from .mosaics import TILE, terrain_tiles, write_mosaic
+from .timed_profile import TimedProfile
 
 _VERDICTS, _MINUTES = 50, 5
 _REJECTIONS, _REJECTION_MINUTES = 20, 3
@@ -24,7 +24,7 @@ class _Ground(NamedTuple):
     inventory: Path
 
 
-def one_round(profile: CleanProfile, data: Path, results: Path) -> None:
+def one_round(profile: TimedProfile, data: Path, results: Path) -> None:
     print("The target is half the false alarms, and no lower recall.")
     maps, first = data / "bulgaria-map-mounds", results / "verdicts-first.safetensors"
     reviewed, other = (_Ground(maps / f"{name}.tif", maps / f"{name}.geojson") for name in ("train", "test"))
@@ -44,7 +44,7 @@ def one_round(profile: CleanProfile, data: Path, results: Path) -> None:
     _round(profile, "lowland with generated sites", results / "verdicts-lowland", reviewed, other, 7.5, "")
 
 
-def rejections(profile: CleanProfile, data: Path, results: Path) -> None:
+def rejections(profile: TimedProfile, data: Path, results: Path) -> None:
     """Whether rejected candidates stay away, and what that costs on the real mounds of another country."""
     print("The targets are at most 1 in 10 back, and a fall in F1 of at most 0.05.")
     mounds = data / "laboreiro-mounds"
@@ -90,7 +90,7 @@ def _reject_the_first(review: Path) -> tuple[list[ogr.Geometry], list[ogr.Geomet
 
 
 def _round(
-    profile: CleanProfile,
+    profile: TimedProfile,
     title: str,
     stem: Path,
     reviewed: _Ground,

@@ -18,8 +18,8 @@ from qgis.PyQt.QtCore import QSize, Qt
 from archaeo_detect_plugin.algorithms.support.outputs.styles import style_by_category
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
-from benchmarks import landscape
-from benchmarks.clean_profile import CleanProfile
+from benchmarks.timed_profile import TimedProfile
+from tests import landscape
 
 
 def hillshade(path: Path) -> QgsRasterLayer:
@@ -62,7 +62,7 @@ def main() -> None:
         else landscape.write_raster(folder / "landscape.tif", landscape.heights())
     )
     with TemporaryDirectory() as profile:
-        run = CleanProfile(Path(profile)).run("detect", INPUT=dtm, OUTPUT=folder / "detections.gpkg")
+        run = TimedProfile(Path(profile)).run("detect", INPUT=dtm, OUTPUT=folder / "detections.gpkg")
         application = QgsApplication([], False, profile)
         application.initQgis()
         draw(dtm, run.results["OUTPUT"], folder / "detections.png")

@@ -1,4 +1,4 @@
-"""`make reference`: write docs/reference.md from the algorithms themselves."""
+"""`python -m docs.reference PAGE`: write the parameter reference from the algorithms themselves."""
 
 import sys
 from collections.abc import Iterator
@@ -8,8 +8,6 @@ from typing import Any
 from qgis.core import Qgis, QgsApplication, QgsProcessingAlgorithm, QgsProcessingProvider
 
 from archaeo_detect_plugin import classFactory
-
-PAGE = Path(__file__).with_name("reference.md")
 
 
 def reference(provider: QgsProcessingProvider) -> str:
@@ -52,5 +50,6 @@ if __name__ == "__main__":
     sys.path.append(str(Path(application.pkgDataPath(), "python", "plugins")))
     plugin = classFactory(None)
     plugin.initProcessing()
-    PAGE.write_text(reference(application.processingRegistry().providerById("archaeo")), "utf-8")
+    page = reference(application.processingRegistry().providerById("archaeo"))
+    Path(sys.argv[1]).write_text(page, "utf-8")
     plugin.unload()

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.clean_profile import ROOT, CleanProfile
+from tests.clean_profile import ROOT, CleanProfile
 
 with TemporaryDirectory() as folder:
     variables = CleanProfile(Path(folder)).variables

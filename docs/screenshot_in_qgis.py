@@ -11,9 +11,9 @@ from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QTabWidget, QTreeView
 
-from benchmarks.clean_profile import ROOT
 from docs.demo import hillshade
 from docs.pictures import relief_picture, spectral_pictures
+from tests.clean_profile import ROOT
 
 iface: Any = qgis.utils.iface
 window = iface.mainWindow()

@@ -10,15 +10,33 @@ import numpy as np
 import psutil
 import pytest
 from osgeo import gdal, ogr, osr
+from qgis.core import QgsProcessingFeedback
 from qgis.PyQt.QtCore import QCoreApplication
 
 from archaeo_detect_plugin.core.card import CARD_KEY, InputRecipe, ModelCard, SiteClass
-from benchmarks import landscape
+from tests import landscape
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_real_data = pytest.mark.skipif(
     not DATA.is_dir(), reason="the real data sets are not beside the checkout"
 )
+
+
+class Log(QgsProcessingFeedback):
+    def __init__(self):
+        super().__init__()
+        self.lines = []
+
+    def pushInfo(self, text):
+        self.lines.append(text)
+
+    pushWarning = pushInfo
+
+    def reportError(self, text, fatal=False):
+        self.lines.append(text)
+
+    def __str__(self):
+        return "\n".join(self.lines)
 
 
 def engine_python():

@@ -3,8 +3,8 @@
 import numpy as np
 from osgeo import gdal, gdal_array
 
-from benchmarks import landscape
-from benchmarks.landscape import NORTH, WEST
+from tests import landscape
+from tests.landscape import NORTH, WEST
 
 METRE_CELLS = WEST, 1, 0, NORTH, 0, -1
 

@@ -16,7 +16,7 @@ from archaeo_detect_plugin.engine.simulation.sites import SITES
 from archaeo_detect_plugin.engine.simulation.terrain_patch import Spot, TerrainPatch
 from archaeo_detect_plugin.engine.training.validation.samples import Sample
 from archaeo_detect_plugin.engine.training.validation.scoring import Scores
-from benchmarks.in_engine.throughput import BUNDLED
+from tests.engine.inputs import BUNDLED
 
 _CELL = 0.5
 _TRIES = 5

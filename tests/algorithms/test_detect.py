@@ -8,8 +8,8 @@ from qgis.core import QgsProcessingException
 
 from archaeo_detect_plugin.core.grid import Grid, Window
 from archaeo_detect_plugin.core.patches import Lattice
-from benchmarks import landscape
-from benchmarks.landscape import NORTH, WEST, write_raster
+from tests import landscape
+from tests.landscape import NORTH, WEST, write_raster
 from tests.support import DATA, box, dark_picture, disc, needs_real_data, place, read_layer
 
 

@@ -6,7 +6,7 @@ import pytest
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QTextBrowser
 
-from benchmarks import landscape
+from tests import landscape
 from tests.support import wait_until
 
 
@@ -34,7 +34,8 @@ def test_press_run(provider, project, qgis_iface, dtm, square, tmp_path, to_file
     dialog = AlgorithmDialog(provider.algorithm("detect").create(), parent=qgis_iface.mainWindow())
     assert dialog.createProcessingParameters()["INPUT"] == active.id()
     assert any(
-        "A detection is only a candidate" in browser.toPlainText() for browser in dialog.findChildren(QTextBrowser)
+        "A detection is only a candidate" in browser.toPlainText()
+        for browser in dialog.findChildren(QTextBrowser)
     )
     if to_file:
         dialog.setParameters(

@@ -6,7 +6,7 @@ from osgeo import ogr
 from qgis.core import QgsProcessingException
 
 from archaeo_detect_plugin.geo.vector.shapes import union
-from benchmarks.landscape import CRS, NORTH, WEST
+from tests.landscape import CRS, NORTH, WEST
 from tests.support import DATA, box, needs_real_data, point, read_layer, write_layer
 
 

@@ -9,10 +9,9 @@ import pytest
 from osgeo import gdal, ogr
 from qgis.core import QgsProcessingException
 
-from benchmarks import landscape
-from tests import support
-from tests.algorithms.test_survey import write_tiles
+from tests import landscape, support
 from tests.support import edit_layer, place, read_layer
+from tests.tiles import write_tiles
 
 HOSTILE = {
     "class": "=1+1",

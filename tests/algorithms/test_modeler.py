@@ -10,10 +10,9 @@ from qgis.core import (
     QgsProcessingModelChildParameterSource,
 )
 
-from benchmarks import landscape
-from tests import support
-from tests.algorithms.test_survey import write_tiles
+from tests import landscape, support
 from tests.support import place, read_layer
+from tests.tiles import write_tiles
 
 
 def run_chain(log, **steps):

@@ -3,7 +3,7 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsProcessingException
 
-from benchmarks import landscape
+from tests import landscape
 
 
 def test_the_result_lies_on_the_inputs_cells_without_seams(run, tmp_path):

@@ -4,7 +4,7 @@ from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsRasterLayer
 
 from archaeo_detect_plugin.core.card import read_card
-from benchmarks.landscape import NORTH, WEST, write_raster
+from tests.landscape import NORTH, WEST, write_raster
 from tests.support import box, point, read_layer, write_layer
 
 NAMES = ("soil", "water", "wood")

@@ -17,8 +17,8 @@ from qgis.core import (
 
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.runtime.warm import stop_idle_engine
-from benchmarks import landscape
-from benchmarks.landscape import write_raster
+from tests import landscape
+from tests.landscape import write_raster
 from tests.support import box, dark_picture, disc, engines, point, write_layer
 
 PLACES = [(18 + 36 * column, 18 + 36 * row) for row in range(5) for column in range(5)]

@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 from archaeo_detect_plugin.core.card import CARD_KEY, read_card
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
-from benchmarks.in_engine.throughput import BUNDLED
+from tests.engine.inputs import BUNDLED
 
 
 def released(path, card_text=None):

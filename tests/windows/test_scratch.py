@@ -13,7 +13,7 @@ from tests.windows.detection import ROOT
 RUN = """
 import sys
 from pathlib import Path
-from archaeo_detect_plugin.core.scratch import draft_folder, drafts_noted, scratch_folder
+from archaeo_detect_plugin.core.system.scratch import draft_folder, drafts_noted, scratch_folder
 outputs = Path(sys.argv[1])
 with scratch_folder() as scratch, drafts_noted([outputs]), draft_folder(outputs) as drafts:
     for place in (scratch, drafts):

@@ -1,0 +1,135 @@
+"""Fixtures for every test that runs in QGIS."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from pytest_qgis.utils import process_events
+from qgis.core import (
+    QgsApplication,
+    QgsLayerTreeModel,
+    QgsProcessingContext,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProject,
+)
+from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
+
+from tests import landscape, support
+from tests.support import Log
+
+
+@pytest.fixture(scope="session", autouse=True)
+def provider(qgis_app, qgis_processing):
+    from archaeo_detect_plugin import classFactory
+
+    plugin = classFactory(None)
+    plugin.initProcessing()
+    yield QgsApplication.processingRegistry().providerById("archaeo")
+    plugin.unload()
+
+
+@pytest.fixture(autouse=True)
+def at_most_the_idle_engine_is_left():
+    yield
+    assert len(support.engines()) <= 1
+
+
+@pytest.fixture
+def log():
+    return Log()
+
+
+@pytest.fixture(scope="session")
+def run(provider):
+    import processing
+    from qgis.core import QgsProcessingException
+
+    def run(name, feedback=None, **parameters):
+        """A failure's message is the last line of the log, and is never a traceback."""
+        feedback = Log() if feedback is None else feedback
+
+        def plain(value):
+            return (
+                [plain(item) for item in value]
+                if isinstance(value, list)
+                else str(value)
+                if hasattr(value, "__fspath__")
+                else value
+            )
+
+        try:
+            return processing.run(
+                f"archaeo:{name}", {key: plain(value) for key, value in parameters.items()}, feedback=feedback
+            )
+        except QgsProcessingException as error:
+            assert "Traceback" not in f"{feedback}{error}"
+            raise QgsProcessingException(f"{feedback}\n{error}") from None
+
+    return run
+
+
+@pytest.fixture
+def project(qgis_iface, monkeypatch):
+    project, browser = QgsProject.instance(), QgsBrowserGuiModel()
+    view, tree = QgsLayerTreeView(), QgsLayerTreeModel(project.layerTreeRoot())
+    view.setModel(tree)
+    monkeypatch.setattr(type(qgis_iface), "browserModel", lambda self: browser, raising=False)
+    monkeypatch.setattr(qgis_iface, "layerTreeView", lambda: view, raising=False)
+    # pytest-qgis processes events whenever a layer is added, which aborts the batch dialog.
+    project.legendLayersAdded.disconnect(process_events)
+    yield project
+    project.removeAllMapLayers()
+    project.legendLayersAdded.connect(process_events)
+
+
+@pytest.fixture
+def loaded(provider, log):
+    def loaded(name, **parameters):
+        """The layers that QGIS would add to the map, by their names. Give True for each one wanted."""
+        import processing
+
+        context = QgsProcessingContext()
+        contexts.append(context)
+        for key, value in parameters.items():
+            if value is True:
+                parameters[key] = QgsProcessingOutputLayerDefinition(
+                    "TEMPORARY_OUTPUT", QgsProject.instance()
+                )
+        processing.run(f"archaeo:{name}", parameters, lambda *_: None, log, context)
+        return {
+            details.name: QgsProcessingUtils.mapLayerFromString(source, context)
+            for source, details in context.layersToLoadOnCompletion().items()
+        }
+
+    contexts = []
+    return loaded
+
+
+@pytest.fixture(scope="session")
+def dtm(tmp_path_factory):
+    return landscape.write_raster(tmp_path_factory.mktemp("landscape") / "dtm.tif", landscape.heights())
+
+
+@pytest.fixture(scope="session")
+def colour_model(tmp_path_factory):
+    return support.colour_model(tmp_path_factory.mktemp("model") / "colour.safetensors")
+
+
+@pytest.fixture(scope="session")
+def square(tmp_path_factory):
+    """10 × 10 red cells, 10 m east and 5 m south of the corner."""
+    picture = support.dark_picture(60, 80)
+    picture[0, 10:20, 20:30] = 255
+    return landscape.write_raster(tmp_path_factory.mktemp("square") / "square.tif", picture)
+
+
+@pytest.fixture(scope="session")
+def detections_file(run, dtm, tmp_path_factory):
+    return run("detect", INPUT=dtm, OUTPUT=tmp_path_factory.mktemp("found") / "sites.gpkg")["OUTPUT"]
+
+
+@pytest.fixture
+def detections(detections_file, tmp_path):
+    """Of the landscape, in a file that the test may change."""
+    return Path(shutil.copy(detections_file, tmp_path))
