@@ -51,9 +51,11 @@ def simulate(
     for shape, least, most, density in LOOKALIKES:
         for _ in range(rng.poisson(density * hectares * rng.exponential())):
             radius = log_uniform(rng, least, most)
-            if (place := patch.free_place(1.2 * radius)) and (
-                spot := Spot(patch, place, radius)
-            ).roughness < math.inf:
+            place = patch.free_place(1.2 * radius)
+            if place is None:
+                continue
+            spot = Spot(patch, place, radius)
+            if math.isfinite(spot.roughness):
                 shape(spot)
                 patch.take(spot)
     for _ in range(rng.poisson(0.3 * hectares)):

@@ -91,7 +91,7 @@ def roundabout(spot: Spot) -> None:
     road = step(spot.distance, spot.radius + 6, spot.radius + 7.5)
     for _ in range(rng.integers(3, 5)):
         along, across = spot.axes()
-        road = np.maximum(road, step(np.abs(across), 3, 4) * (along > 0))
+        road = np.maximum(road, np.where(along > 0, step(np.abs(across), 3, 4), 0))
     spot.flatten(road, tilt_kept=0.5, rise=rng.uniform(-0.3, 0.3))
     r = spot.distance / spot.radius
     spot.add(0.15 * step(r, 0.95, 1.02) + rng.uniform(0, 0.8) * step(r, 0.2, 0.95))

@@ -73,7 +73,7 @@ def _robbing(spot: Spot) -> np.ndarray:
     r = np.hypot((along - rng.uniform(0, 0.3) * spot.radius) / rng.uniform(1, 1.7), across) / radius
     pit = ridge(r, 1)
     if rng.random() < 0.3:
-        pit = np.maximum(pit, rng.uniform(0.3, 0.9) * ridge(across, 0.7 * radius) * (along > 0))
+        pit = np.maximum(pit, np.where(along > 0, rng.uniform(0.3, 0.9) * ridge(across, 0.7 * radius), 0))
     return rng.uniform(0.15, 0.95) * (pit - rng.uniform(0, 0.2) * ridge(r - 1.8, 0.6))
 
 

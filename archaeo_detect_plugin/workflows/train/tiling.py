@@ -83,9 +83,9 @@ def store_tiles(
             last.reader.rest()
             last = scene
         # Scattered tiles are cheaper to read one by one.
-        for group in (
-            [near] if span(near).cells <= 2 * len(near) * store.side**2 else [[tile] for tile in near]
-        ):
+        is_scattered = span(near).cells > 2 * len(near) * store.side**2
+        groups = [[tile] for tile in near] if is_scattered else [near]
+        for group in groups:
             window = span(group)
             values, labels = scene.reader.read(window), scene.labels.read(window)
             nodata = np.isnan(values[0])

@@ -20,6 +20,8 @@ _WAITING = 64
 _VALIDATION_SIDE = 672
 _VALIDATION_SAMPLES = 40
 _EDGE = 24
+# A prime, so that stepping by it visits every validation block, in a scattered order.
+_BLOCK_STRIDE = 7919
 
 
 class SimulatedPatches:
@@ -43,7 +45,8 @@ class SimulatedPatches:
             patch = self._waiting.pop(rng.integers(_WAITING))
         else:
             patch = self._simulate()
-            self._waiting += [patch] * (2 * (_SIMULATED_SIDE // size) ** 2 - 1)
+            uses = 2 * (_SIMULATED_SIDE // size) ** 2
+            self._waiting += [patch] * (uses - 1)
         turn = int(rng.integers(8))
         top, left = rng.integers(_SIMULATED_SIDE - size + 1, size=2)
         values, labels = (
@@ -104,7 +107,7 @@ def simulated_cells(dataset: Dataset) -> int:
 def _validation_windows(dataset: Dataset) -> list[tuple[int, Window]]:
     blocks, windows = dataset.validation.tolist(), []
     for index in range(min(_VALIDATION_SAMPLES, 6 * len(blocks))):
-        scene, top, left, bottom, right = blocks[index * 7919 % len(blocks)]
+        scene, top, left, bottom, right = blocks[index * _BLOCK_STRIDE % len(blocks)]
         side = min(_VALIDATION_SIDE, bottom - top, right - left)
         windows.append((scene, Window(top, left, top + side, left + side)))
     return windows
