@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ...core.grid import Window
+from ...core.reporting import OUTLINE_PROBABILITY
 from .components import components
 
 # Fainter candidates are many, and a second look does not lift them near any useful threshold.
@@ -29,7 +30,7 @@ class Look(NamedTuple):
 def looks(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Look]:
     """`strength` is each cell's probability of being in a compact class. Only those near `core` matter."""
     whole = Window(0, 0, *strength.shape)
-    for (rows, columns), _ in components(strength >= 0.5):
+    for (rows, columns), _ in components(strength >= OUTLINE_PROBABILITY):
         around = Window(rows.start, columns.start, rows.stop, columns.stop).grown(_MARGIN)
         side = min(patch_size, SMALL_SIDE if max(around.shape) <= 0.7 * SMALL_SIDE else patch_size)
         matters = around.clipped(core.grown(_MARGIN)).cells

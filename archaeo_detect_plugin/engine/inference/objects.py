@@ -8,10 +8,9 @@ from scipy import ndimage
 from skimage import morphology, segmentation
 
 from ...core.card import ModelCard
+from ...core.reporting import outline_probability
 from .components import Box, components
 
-# A strict threshold should drop doubtful mounds, not shrink the sure ones.
-_COMPACT_OUTLINE = 0.5
 # Two lobes are two objects when the neck between them is this much narrower than either.
 _NECK = 0.8
 _LEAST_LOBE_CELLS = 2.5
@@ -28,6 +27,13 @@ class Objects:
     classes: np.ndarray
     strength: np.ndarray
 
+    def cells(self, index: int) -> np.ndarray:
+        """Which cells of `boxes[index]` belong to the object."""
+        return self.labels[self.boxes[index]] == index + 1
+
+    def confidence(self, index: int) -> float:
+        return float(self.strength[self.boxes[index]][self.cells(index)].mean())
+
 
 def find_objects(
     probabilities: np.ndarray,
@@ -39,32 +45,32 @@ def find_objects(
     """Areas under their class's `least_cells` may be left out, which spares tracing a mass of specks."""
     strength = strength_of(probabilities, card)
     compact = np.array([site_class.compact for site_class in card.classes])
-    outline = min(threshold, _COMPACT_OUTLINE)
-    # All compact classes share one mask, so a mound that looks half like a kiln stays one object.
-    masks: list[tuple[int | None, np.ndarray]] = []
-    if compact.all():
-        masks.append((None, strength >= outline))
-    else:
-        likeliest = likeliest_class(probabilities)
-        masks += [
-            (int(index), (likeliest == index) & (strength >= threshold)) for index in np.flatnonzero(~compact)
-        ]
-        if compact.any():
-            masks.append((None, compact[likeliest] & (strength >= outline)))
-
     labels = np.zeros(strength.shape, np.int32)
     classes: list[int] = []
     boxes: list[Box] = []
-    for index, mask in masks:
-        for box, cells in components(mask, least_cells[index] if least_cells and index is not None else 0):
-            parts = [cells]
-            if index is None:
-                parts = _separate(_without_holes(cells, valid[box] & (labels[box] == 0) & ~mask[box]))
-            for part in parts:
-                votes = probabilities[(..., *box)][:, part].sum(1) * compact if index is None else 0
-                classes.append(int(np.argmax(votes)) if index is None else index)
-                labels[box][part] = len(classes)
-                boxes.append(box)
+
+    def add(box: Box, cells: np.ndarray, class_index: int) -> None:
+        classes.append(class_index)
+        boxes.append(box)
+        labels[box][cells] = len(classes)
+
+    # All compact classes share one mask, so a mound that looks half like a kiln stays one object.
+    in_compact = strength >= outline_probability(threshold, compact=True)
+    if not compact.all():
+        likeliest = likeliest_class(probabilities)
+        if compact.any():
+            in_compact &= compact[likeliest]
+        in_area = strength >= outline_probability(threshold, compact=False)
+        for index in np.flatnonzero(~compact).tolist():
+            least = least_cells[index] if least_cells else 0
+            for box, cells in components((likeliest == index) & in_area, least):
+                add(box, cells, index)
+    if compact.any():
+        for box, cells in components(in_compact):
+            unclaimed = valid[box] & (labels[box] == 0) & ~in_compact[box]
+            for part in _separate(_without_holes(cells, unclaimed)):
+                votes = probabilities[(..., *box)][:, part].sum(1)
+                add(box, part, int(np.argmax(np.where(compact, votes, 0))))
     return Objects(labels, boxes, np.array(classes, np.int32), strength)
 
 
@@ -74,7 +80,7 @@ def strength_of(probabilities: np.ndarray, card: ModelCard) -> np.ndarray:
 
 
 def likeliest_class(probabilities: np.ndarray) -> np.ndarray:
-    # Plane by plane: argmax along the first axis is several times slower.
+    # Plane by plane, and by arithmetic: argmax along the first axis is several times slower.
     best, likeliest = probabilities[0], np.zeros(probabilities.shape[1:], np.uint8)
     for index in range(1, len(probabilities)):
         np.maximum(likeliest, (probabilities[index] > best) * np.uint8(index), out=likeliest)
@@ -102,7 +108,8 @@ def _separate(cells: np.ndarray) -> list[np.ndarray]:
         return [cells]
     markers = np.zeros(cells.shape, np.int32)
     for number, place in enumerate(ndimage.maximum_position(depth, seeds, range(1, count + 1)), 1):
-        markers[place] = number * (depth[place] >= _LEAST_LOBE_CELLS)
+        if depth[place] >= _LEAST_LOBE_CELLS:
+            markers[place] = number
     if np.count_nonzero(markers) < 2:
         return [cells]
     lobes = segmentation.watershed(-depth, markers, mask=cells)

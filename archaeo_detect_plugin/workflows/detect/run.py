@@ -76,7 +76,9 @@ class _RasterSearch:
             None if self._area == whole else self._area,
         )
         # Then no polygon is ever dropped, and the class raster need not wait for them.
-        self._by_cell = not any(self._search.least_m2) and not any(entry.compact for entry in card.classes)
+        self._by_cell = not any(self._search.rule.min_areas_m2) and not any(
+            entry.compact for entry in card.classes
+        )
         if min(whole.shape) < _LEAST_SIDE_CELLS and not card.input.is_spectral:
             side = _LEAST_SIDE_CELLS * card.cell_size_m
             raise UserError(
@@ -100,7 +102,7 @@ class _RasterSearch:
         settings, search, source = self._settings, self._search, self._reader.source
         self._progress.info(
             f"Searching {source.name} in cells of {self._reader.cell_size_m:.3g} m, with the threshold "
-            f"{search.threshold:g}."
+            f"{search.rule.threshold:g}."
         )
         with ExitStack() as stack:
             layout = search.grid, self._area, source.crs, search.card.classes

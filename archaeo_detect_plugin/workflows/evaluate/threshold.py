@@ -3,10 +3,8 @@
 from collections.abc import Collection
 
 from ...core.inventory import class_key, listed
+from ...core.reporting import OUTLINE_PROBABILITY
 from ...core.search_record import SearchRecord
-
-# Detection outlines an object where it is at least this likely, or at the threshold if that is lower.
-_OUTLINE_OF_OBJECTS = 0.5
 
 
 def why_no_threshold(run: SearchRecord, classes_scored: Collection[str]) -> str:
@@ -17,9 +15,9 @@ def why_no_threshold(run: SearchRecord, classes_scored: Collection[str]) -> str:
             f"The threshold changes the outlines of areas ({listed(areas)}), so only another run shows what "
             "it gives. Detect with a few thresholds, and score each result."
         )
-    if run.threshold < _OUTLINE_OF_OBJECTS:
+    if run.threshold < OUTLINE_PROBABILITY:
         return (
-            f"This run's threshold was {run.threshold:g}, and below {_OUTLINE_OF_OBJECTS} it changes the "
-            f"outlines and their confidences. Detect with {_OUTLINE_OF_OBJECTS}, and score that result."
+            f"This run's threshold was {run.threshold:g}, and below {OUTLINE_PROBABILITY} it changes the "
+            f"outlines and their confidences. Detect with {OUTLINE_PROBABILITY}, and score that result."
         )
     return ""

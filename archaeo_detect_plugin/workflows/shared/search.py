@@ -16,6 +16,7 @@ from ...core.inventory import place_id
 from ...core.neighbourhoods import enlarged
 from ...core.patches import Block, Lattice
 from ...core.progress import Progress
+from ...core.reporting import AREA_DIGITS, CONFIDENCE_DIGITS, ReportingRule
 from ...core.requests.detection import DetectInBlock, LoadModel
 from ...geo.metres import GroundScale
 from ...geo.raster.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNFIT, Cause, statuses
@@ -112,14 +113,9 @@ class Search:
     extent: Window
     area: Window | None
 
-    @property
-    def threshold(self) -> float:
-        return self.card.threshold if self.settings.threshold is None else self.settings.threshold
-
     @cached_property
-    def least_m2(self) -> list[float]:
-        given = self.settings.min_area_m2
-        return [entry.min_area_m2 if given is None else given for entry in self.card.classes]
+    def rule(self) -> ReportingRule:
+        return ReportingRule.of(self.card, self.settings.threshold, self.settings.min_area_m2)
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -146,8 +142,9 @@ class Search:
         largest_cell = max(
             self.cell_area(row, block.core.left) for row in (block.view.top, block.view.bottom)
         )
-        least_cells = [0.9 * area / largest_cell for area in self.least_m2]
-        return DetectInBlock(block, values, self.threshold, least_cells, wants_pieces=True)
+        # A little under the rule's own, since the size of a cell on the ground is known only roughly here.
+        least_cells = [0.9 * area / largest_cell for area in self.rule.min_areas_m2]
+        return DetectInBlock(block, values, self.rule.threshold, least_cells, wants_pieces=True)
 
     def coverage(self, block: Block, values: np.ndarray, causes: Iterable[Cause]) -> BlockCoverage:
         """`values` covers the block's source."""
@@ -178,26 +175,28 @@ class Search:
     def collect(self, blocks: Iterable[BlockPieces], store: DetectionStore, progress: Progress) -> None:
         """Blocks come row by row."""
         for piece in progress.checked(stitched(blocks)):
-            self._keep(piece, store)
+            if self.rule.is_confident(piece.confidence):
+                self._store(piece, store)
 
-    def _keep(self, piece: Piece, store: DetectionStore) -> None:
-        confidence = round(piece.confidence, 4)
-        if confidence < self.threshold:
-            return
-        west, east, top, bottom = piece.outline.GetEnvelope()
-        column, row = (west + east) / 2, (top + bottom) / 2
-        polygons = [piece.outline]
-        if self.area and not self.card.classes[piece.class_index].compact:
-            polygons = polygons_of(piece.outline.Intersection(rectangle(self.area)))
-        elif self.area and not self.area.holds(*piece.outline.Centroid().GetPoint_2D()[::-1]):
-            return
-        cell_area, (first_row, first_column) = self.cell_area(row, column), self.grid.on_map
-        for polygon in polygons:
-            area_m2 = round(polygon.GetArea() * cell_area, 6)
-            if area_m2 >= self.least_m2[piece.class_index]:
+    def _store(self, piece: Piece, store: DetectionStore) -> None:
+        left, right, top, bottom = piece.outline.GetEnvelope()
+        cell_area = self.cell_area((top + bottom) / 2, (left + right) / 2)
+        confidence = round(piece.confidence, CONFIDENCE_DIGITS)
+        first_row, first_column = self.grid.on_map
+        for polygon in self._parts_in_area(piece):
+            area_m2 = round(polygon.GetArea() * cell_area, AREA_DIGITS)
+            if self.rule.is_large_enough(piece.class_index, area_m2):
                 rings = rings_of(polygon)
-                top, left = first_corner(rings[0])
-                name = place_id(first_row + top, first_column + left)
-                store.add(
-                    rings_on_map(rings, self.grid), piece.class_index, confidence, area_m2, piece.relief, name
-                )
+                row, column = first_corner(rings[0])
+                name = place_id(first_row + row, first_column + column)
+                on_map = rings_on_map(rings, self.grid)
+                store.add(on_map, piece.class_index, confidence, area_m2, piece.relief, name)
+
+    def _parts_in_area(self, piece: Piece) -> list[ogr.Geometry]:
+        """A compact object counts whole if its centre is inside. Any other is cut at the edge."""
+        if self.area is None:
+            return [piece.outline]
+        if self.card.classes[piece.class_index].compact:
+            column, row = piece.outline.Centroid().GetPoint_2D()
+            return [piece.outline] if self.area.holds(row, column) else []
+        return polygons_of(piece.outline.Intersection(rectangle(self.area)))

@@ -109,7 +109,7 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
         progress.info("Blocks that another version of Archaeo Detect searched are searched again.")
     progress.info(
         f"{len(waiting):,} of {len(plan.tasks):,} blocks are still to be searched, with the threshold "
-        f"{search.threshold:g}. Finished blocks are kept in {settings.work_folder}."
+        f"{search.rule.threshold:g}. Finished blocks are kept in {settings.work_folder}."
     )
     try:
         _search_all(plan, waiting, blocks, settings, progress)

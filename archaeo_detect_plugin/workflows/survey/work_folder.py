@@ -68,7 +68,10 @@ class Blocks:
         search, grid, self._job = job.search, job.layout.grid, job
         cells = [f"{size:.12g}" for size in (grid.cell_width, grid.cell_height)]
         phase = [round(grid.west / grid.cell_width * 1e4), round(grid.north / grid.cell_height * 1e4)]
-        numbers = [float(number or 0) for number in (search.threshold, job.height_factor, *search.least_m2)]
+        numbers = [
+            float(number or 0)
+            for number in (search.rule.threshold, job.height_factor, *search.rule.min_areas_m2)
+        ]
         area = job.area and astuple(job.area)
         self._folder = (
             work.path

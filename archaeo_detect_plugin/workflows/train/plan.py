@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ...core.card import InputRecipe, ModelCard, SiteClass
 from ...core.errors import UserError
 from ...core.inventory import BACKGROUND_CLASS, ONLY_CLASS, class_key
+from ...core.reporting import outline_probability
 from ...core.training import SIMULATED_CLASSES, TrainingPlan
 from ...geo.vector.labels import Label
 from .classes import Note, plan_classes, sites_by_class, widest_m
@@ -22,8 +23,6 @@ _FEW_SITES, _PATCHES_A_SITE, _LEAST_PATCHES = 100, 40, 1200
 _PATCHES_A_VERDICT, _LEAST_FOR_A_REVIEW = 120, 2400
 # In a review, fewer than this under a new name are exceptions, and not the user's word for a class.
 _LEAST_TO_RENAME = 3
-# Below this, a candidate has no outline.
-_FAINTEST_CANDIDATE = 0.5
 _ONLY_NEAR_VERDICTS = (
     "Only the ground around the reviewed objects is taught as background, since you may not have seen the "
     "rest. If you have marked every site in some area, give it as the surveyed area (SURVEYED)."
@@ -258,7 +257,7 @@ def _may_hide_sites(settings: TrainSettings, data: TrainingData) -> bool:
 
 
 def _screening_threshold(settings: TrainSettings, first: ModelCard) -> float:
-    return min(_FAINTEST_CANDIDATE, first.threshold) if settings.review else first.threshold
+    return outline_probability(first.threshold, compact=True) if settings.review else first.threshold
 
 
 def _review_threshold(settings: TrainSettings, first: ModelCard) -> float:

@@ -9,6 +9,7 @@ import torch
 
 from ....core.card import ModelCard
 from ....core.grid import Window
+from ....core.reporting import ReportingRule
 from ....core.requests.training import LabelledExample
 from ....core.training_tiles import BACKGROUND, IGNORE
 from ...channels import input_channels
@@ -70,14 +71,13 @@ def labelled_example(
 def reported_classes(probabilities: np.ndarray, sample: Sample, card: ModelCard) -> np.ndarray:
     """The label value of each cell, in the objects that detection would report."""
     objects = find_objects(probabilities, np.isfinite(sample.values[0]), card, card.threshold)
-    sizes = np.bincount(objects.labels.ravel())[1:]
-    confidence = np.bincount(objects.labels.ravel(), objects.strength.ravel())[1:] / np.maximum(1, sizes)
-    least = (
-        np.array([site_class.min_area_m2 for site_class in card.classes])[objects.classes]
-        / card.cell_size_m**2
-    )
-    reported = (objects.classes + 1) * ((confidence >= card.threshold) & (sizes >= least))
-    return np.append(BACKGROUND, reported).astype(np.uint8)[objects.labels]
+    rule = ReportingRule.of(card)
+    classes = np.full(objects.labels.shape, BACKGROUND, np.uint8)
+    for index, class_index in enumerate(objects.classes.tolist()):
+        cells = objects.cells(index)
+        if rule.reports(class_index, objects.confidence(index), cells.sum() * card.cell_size_m**2):
+            classes[objects.boxes[index]][cells] = class_index + 1
+    return classes
 
 
 def _padded(array: np.ndarray, side: int, fill: float) -> np.ndarray:

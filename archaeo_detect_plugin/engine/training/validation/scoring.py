@@ -9,6 +9,7 @@ from scipy import ndimage
 from ....core.card import ModelCard
 from ....core.grid import Window
 from ....core.matching import match
+from ....core.reporting import OUTLINE_PROBABILITY, ReportingRule, outline_probability
 from ....core.training_tiles import BACKGROUND, IGNORE
 from ...inference.objects import Objects, find_objects, likeliest_class
 from ...inference.predictor import Predictor
@@ -45,7 +46,9 @@ class Scores:
             )
         compact = [index for index, site_class in enumerate(self._card.classes) if site_class.compact]
         if compact:
-            objects = find_objects(probabilities, np.isfinite(sample.values[0]), self._card, 0.5)
+            # Every higher threshold gives these outlines too, so one search serves them all.
+            valid = np.isfinite(sample.values[0])
+            objects = find_objects(probabilities, valid, self._card, OUTLINE_PROBABILITY)
             for index in compact:
                 self._add_objects(sample, objects, index)
 
@@ -75,29 +78,27 @@ class Scores:
             candidates.append(inside[np.argsort(np.hypot(*(centres[inside] - place).T))].tolist())
         for (confidence, row, column), hit in zip(found, match(candidates), strict=True):
             if hit is not None:
-                self._hits[int(sample.simulated), index, _bin(confidence)] += counted[hit]
-            elif not sample.simulated and sample.core.holds(row, column):
-                self._false_alarms[index, _bin(confidence)] += sample.labels[int(row), int(column)] != IGNORE
+                if counted[hit]:
+                    self._hits[int(sample.simulated), index, _bin(confidence)] += 1
+                continue
+            on_real_ground = not sample.simulated and sample.core.holds(row, column)
+            if on_real_ground and sample.labels[int(row), int(column)] != IGNORE:
+                self._false_alarms[index, _bin(confidence)] += 1
 
     def _detections(self, objects: Objects, index: int) -> Iterator[tuple[float, float, float]]:
-        """Confidence, row and column of each object of one class."""
-        least = self._card.classes[index].min_area_m2 / self._card.cell_size_m**2
-        for number in np.flatnonzero(objects.classes == index):
-            box = objects.boxes[number]
-            cells = objects.labels[box] == number + 1
-            rows, columns = np.nonzero(cells)
-            if len(rows) >= least:
-                yield (
-                    objects.strength[box][cells].mean(),
-                    box[0].start + rows.mean() + 0.5,
-                    box[1].start + columns.mean() + 0.5,
-                )
+        """Confidence, row and column of each object of one class that some threshold reports."""
+        rule = ReportingRule.of(self._card)
+        for number in np.flatnonzero(objects.classes == index).tolist():
+            rows, columns = np.nonzero(objects.cells(number))
+            if rule.is_large_enough(index, len(rows) * self._card.cell_size_m**2):
+                top, left = (side.start for side in objects.boxes[number])
+                yield objects.confidence(number), top + rows.mean() + 0.5, left + columns.mean() + 0.5
 
     def confusion(self, threshold: float) -> np.ndarray:
         """Cells by true class (rows) and predicted class (columns), background first."""
         matrix = np.zeros((len(self._cells),) * 2, np.int64)
         for index, site_class in enumerate(self._card.classes):
-            level = min(threshold, 0.5) if site_class.compact else threshold
+            level = outline_probability(threshold, site_class.compact)
             matrix[:, index + 1] = self._cells[:, index, round(level * _BINS) :].sum(1)
         matrix[:, BACKGROUND] = self._cells.sum((1, 2)) - matrix.sum(1)
         return matrix
@@ -116,7 +117,7 @@ class Scores:
     def _f1(self, threshold: float, with_simulated: bool) -> np.ndarray:
         hits, false_alarms = self._counts(threshold)
         expected = SITES_PER_KM2 * self._real_km2 / len(false_alarms)
-        weight = with_simulated * expected / np.maximum(1, self._known[1])
+        weight = expected / np.maximum(1, self._known[1]) if with_simulated else 0
         found, known = (counts[0] + weight * counts[1] for counts in (hits, self._known))
         return np.where(known > 0, 2 * found / np.maximum(1e-9, found + known + false_alarms), np.nan)
 
@@ -134,7 +135,7 @@ class Scores:
     def best_threshold(self) -> float:
         """The middle of the thresholds that score about as well as the best: a lone peak is luck."""
         every_class_compact = all(site_class.compact for site_class in self._card.classes)
-        thresholds = THRESHOLDS[THRESHOLDS >= 0.5] if every_class_compact else THRESHOLDS
+        thresholds = THRESHOLDS[THRESHOLDS >= OUTLINE_PROBABILITY] if every_class_compact else THRESHOLDS
         if self._only_simulated:
             return self._strictest_that_keeps_recall(thresholds)
         merits = np.array([self._merit(threshold) for threshold in thresholds])
