@@ -25,7 +25,6 @@ from ..workflows.field.catalogue import write_catalogue
 from ..workflows.field.stops import Detection, Stop, best, field_list
 from ..workflows.shared.tile_folder import TileFolder
 from .support.base import Algorithm
-from .support.engine_settings import engine_python
 from .support.inputs.features import Features, read_features
 from .support.outputs.destinations import ANY_FORMAT
 from .support.outputs.drafts import Outputs
@@ -106,7 +105,6 @@ class FieldList(Algorithm):
         self.notes += found.notes
         self._candidates = best(_candidates(found), int(values.number("COUNT") or 0))
         self._crs, self._ground = found.crs, self._read_ground(values)
-        self._python = engine_python() if self._ground else None
         if not self._crs.isValid() and isinstance(self._ground, RasterInput):
             self._crs = QgsCoordinateReferenceSystem.fromWkt(self._ground.crs_wkt)
         path = outputs.path("OUTPUT")
@@ -126,9 +124,7 @@ class FieldList(Algorithm):
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
         report = outputs.draft("REPORT")
-        listing = field_list(
-            self._candidates, crs_text(self._crs), self._ground, self._python, bool(report), progress
-        )
+        listing = field_list(self._candidates, crs_text(self._crs), self._ground, bool(report), progress)
         fields = fields_of(_GPX_FIELDS if self._gpx else _FIELDS)
         crs = QgsCoordinateReferenceSystem("EPSG:4326") if self._gpx else self._crs
         features = ((_waypoint if self._gpx else _point)(stop, fields) for stop in listing.stops)

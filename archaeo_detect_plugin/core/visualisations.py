@@ -28,8 +28,8 @@ VISUALISATIONS = {
 }
 
 
-class Look(NamedTuple):
-    """How to draw one. Angles are degrees: the sun's bearing from north, and its height."""
+class ReliefParameters(NamedTuple):
+    """How to draw a visualisation. Angles are degrees: the sun's bearing from north, and its height."""
 
     name: str
     cell_size_m: float

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.card import InputRecipe, ModelCard
-from .relief.filters import has_gaps, high_pass, local_relief, slope
+from ..core.relief.arrays import has_gaps
+from .relief.filters import high_pass, local_relief, slope
 
 _TERRAIN_CHANNELS = 3
 _FINE_CONTEXT = 16

@@ -51,6 +51,14 @@ def test_the_best_that_are_not_rejected_go_to_the_gps(run, dtm, detections, tmp_
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
 
 
+def test_the_catalogue_needs_no_engine(run, dtm, detections, tmp_path, monkeypatch):
+    monkeypatch.setenv("ARCHAEO_PYTHON", str(tmp_path / "not installed"))
+    report = tmp_path / "trip.html"
+    run("fieldlist", INPUT=detections, RASTER=dtm, COUNT=2, OUTPUT=tmp_path / "trip.gpx", REPORT=report)
+    page = report.read_text("utf-8")
+    assert (page.count("<image "), page.count("Height profiles")) == (5, 2)
+
+
 @pytest.mark.parametrize("ground", ["raster", "degrees", "folder"])
 def test_height_and_volume_are_those_of_the_shape(run, tmp_path, ground):
     rows, columns = np.mgrid[:400, :400] / 2 + 0.25

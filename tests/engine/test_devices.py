@@ -11,13 +11,14 @@ from archaeo_detect_plugin.core.card import InputRecipe
 from archaeo_detect_plugin.core.errors import UserError
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.patches import Lattice
-from archaeo_detect_plugin.core.visualisations import VISUALISATIONS, Look
+from archaeo_detect_plugin.core.relief.drawing import draw
+from archaeo_detect_plugin.core.visualisations import VISUALISATIONS, ReliefParameters
 from archaeo_detect_plugin.engine import server
 from archaeo_detect_plugin.engine.channels import input_channels
 from archaeo_detect_plugin.engine.device import laid_out, repeatable
 from archaeo_detect_plugin.engine.inference.batches import Batches
 from archaeo_detect_plugin.engine.model_file import new_network
-from archaeo_detect_plugin.engine.relief.visualisations import draw
+from archaeo_detect_plugin.engine.relief.tensors import TORCH
 from archaeo_detect_plugin.engine.spectral import classifying
 
 CPU, MPS = torch.device("cpu"), torch.device("mps")
@@ -64,7 +65,7 @@ def test_a_network_sees_nodata_on_apples_gpu(card):
 
 @pytest.mark.parametrize("name", VISUALISATIONS)
 def test_pictures_keep_nodata_on_apples_gpu(name):
-    assert_same_on_apple(lambda: draw(ground_with_gaps(64, 64), Look(name, 1.0, 5)))
+    assert_same_on_apple(lambda: draw(ground_with_gaps(64, 64), ReliefParameters(name, 1.0, 5), TORCH))
 
 
 def test_nodata_gets_no_spectral_class_on_apples_gpu(card, monkeypatch):

@@ -11,7 +11,7 @@ from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.core.requests.detection import Detected, DetectInBlock, LoadModel
 from archaeo_detect_plugin.core.requests.relief import Visualise
-from archaeo_detect_plugin.core.visualisations import Look
+from archaeo_detect_plugin.core.visualisations import ReliefParameters
 from archaeo_detect_plugin.runtime.client import Engine
 
 ROOT = Path(__file__).parents[2]
@@ -50,7 +50,7 @@ def detect(engine, model=BUNDLED):
 
 
 def sky_view(engine):
-    return engine.ask(Visualise(terrain()[0], Look("skyview", 0.5, 10), "cpu")).values
+    return engine.ask(Visualise(terrain()[0], ReliefParameters("skyview", 0.5, 10), "cpu")).values
 
 
 if __name__ == "__main__":

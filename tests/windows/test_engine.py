@@ -11,7 +11,7 @@ from archaeo_detect_plugin.core.errors import Cancelled, UserError
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.core.requests.detection import Detected, LoadModel
 from archaeo_detect_plugin.core.requests.relief import Visualise
-from archaeo_detect_plugin.core.visualisations import Look
+from archaeo_detect_plugin.core.visualisations import ReliefParameters
 from archaeo_detect_plugin.runtime import client
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.warm import stop_idle_engine, warm_engine
@@ -108,7 +108,7 @@ def test_messages_pass_unchanged_whatever_is_printed(installed, folder, monkeypa
     with_handler(monkeypatch, folder, echo)
     every_byte = np.tile(np.arange(256, dtype=np.uint8), 2**16)
     with Engine(installed.python, Progress()) as engine:
-        engine.send(Visualise(every_byte, Look("skyview", 0.5, 10), device="Žiga\r\n輪\x1a"))
+        engine.send(Visualise(every_byte, ReliefParameters("skyview", 0.5, 10), device="Žiga\r\n輪\x1a"))
         echoed = engine.receive(Visualise)
     assert echoed.device == "Žiga\r\n輪\x1a"
     np.testing.assert_array_equal(echoed.heights, every_byte)

@@ -12,6 +12,7 @@ from torch import nn
 from ...core.card import ModelCard
 from ...core.grid import Window
 from ...core.patches import Block
+from ...core.relief.prominence import prominence
 from ...core.requests.base import LogLine, Notify
 from ...core.requests.detection import Detected, DetectInBlock, LoadModel, ObjectPieces
 from ..channels import channel_count
@@ -21,7 +22,6 @@ from ..networks.folding import folded, tuned_for_cpu
 from ..spectral.classifying import SpectralPredictor
 from .objects import Objects, find_objects, likeliest_class, strength_of
 from .predictor import Predictor
-from .prominence import prominence
 
 
 class Detector:

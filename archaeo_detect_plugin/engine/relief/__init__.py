@@ -1,1 +1,1 @@
-"""Relief from heights: the filters that networks see through, and the visualisations that people look at."""
+"""Relief with torch: the filters that networks see through, and visualisations of whole rasters."""

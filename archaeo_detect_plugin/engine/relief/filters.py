@@ -12,21 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...core.patches import TREND_CELLS
+from ...core.relief.arrays import has_gaps
+from ...core.relief.gradient import gradient
+from .tensors import TORCH, restore_nodata
 
 _TREND_SIGMA = 2.0  # in squares of TREND_CELLS
-
-
-def has_gaps(values: Tensor) -> bool:
-    """Most ground has none, and is done in a third of the time."""
-    return bool(values.sum().isnan())
-
-
-def restore_nodata(values: Tensor, source: Tensor) -> Tensor:
-    """Make `values` NaN where `source` is, in place, by adding zero times `source`.
-
-    Masking takes several times as long, and Apple's GPUs skip an `add_` whose `alpha` is 0.
-    """
-    return values.addcmul_(source, source.new_zeros(()))
 
 
 def local_relief(heights: Tensor) -> Tensor:
@@ -44,7 +34,9 @@ def _square_sums(heights: Tensor) -> Tensor:
     In float64, since float32 loses centimetres in a fit at mountain altitudes.
     """
     side, gaps = TREND_CELLS, has_gaps(heights)
-    total = _summed_across(_precise(_summed_down(heights.nan_to_num() if gaps else heights, side)), side)
+    total = _summed_across(
+        TORCH.as_float64(_summed_down(heights.nan_to_num() if gaps else heights, side)), side
+    )
     if not gaps:
         return torch.cat([torch.full_like(total, side**2), *[torch.zeros_like(total)] * 2, total], 1)
     weight = heights.isnan().logical_not_().to(heights.dtype)
@@ -52,12 +44,7 @@ def _square_sums(heights: Tensor) -> Tensor:
     by_column = weight.unflatten(2, (-1, side)).sum(3).unflatten(3, (-1, side))
     by_row = weight.unflatten(3, (-1, side)).sum(4).unflatten(2, (-1, side)).transpose(3, 4)
     counts = torch.cat([by_column.sum(4), by_column @ offsets, by_row @ offsets], 1)
-    return torch.cat([_precise(counts), total], 1)
-
-
-def _precise(values: Tensor) -> Tensor:
-    """Apple's GPUs have no float64."""
-    return (values.cpu() if values.device.type == "mps" else values).double()
+    return torch.cat([TORCH.as_float64(counts), total], 1)
 
 
 def _fitted_planes(heights: Tensor) -> Tensor:
@@ -106,34 +93,11 @@ def _full_weight(like: Tensor, sigma: float) -> Tensor:
     return torch.cat([few[:reach], few[reach].expand(rows - 2 * reach, -1), few[reach + 1 :]])
 
 
-def gradient(heights: Tensor) -> tuple[Tensor, Tensor]:
-    """The rise over one cell, eastwards and southwards: by central differences, one-sided beside nodata."""
-    east, south = _rise(heights, -1), _rise(heights, -2)
-    if not has_gaps(heights):
-        return east, south
-    padded = functional.pad(heights, (1, 1, 1, 1), value=math.nan)
-    across, down = (
-        steps.nan_to_num_() for steps in (padded[..., 1:-1, :].diff(dim=-1), padded[..., 1:-1].diff(dim=-2))
-    )
-    return (
-        torch.where(east.isnan(), across[..., 1:] + across[..., :-1], east),
-        torch.where(south.isnan(), down[..., 1:, :] + down[..., :-1, :], south),
-    )
-
-
 def slope(heights: Tensor, cell_size: float) -> Tensor:
     """Rise over run."""
-    east, south = gradient(heights)
+    east, south = gradient(heights, TORCH)
     rise = east.square_().addcmul_(south, south).sqrt_()
     return restore_nodata(rise.div_(cell_size), heights)
-
-
-def _rise(heights: Tensor, axis: int) -> Tensor:
-    rise, inner = torch.empty_like(heights), heights.shape[axis] - 2
-    torch.sub(heights.narrow(axis, 2, inner), heights.narrow(axis, 0, inner), out=rise.narrow(axis, 1, inner))
-    for end, first in ((0, 0), (-1, -2)):
-        rise.select(axis, end).copy_(2 * (heights.select(axis, first + 1) - heights.select(axis, first)))
-    return rise.mul_(0.5)
 
 
 def _summed(values: Tensor, side: int) -> Tensor:

@@ -9,7 +9,7 @@ from ...core.grid import Window
 from ...core.patches import Block
 from ..channels import input_channels
 from ..device import on_device
-from ..relief.filters import restore_nodata
+from ..relief.tensors import restore_nodata
 from ..workers import spread
 
 # The hidden units of this many pixels stay in a CPU's cache.
@@ -34,8 +34,9 @@ class SpectralPredictor:
             first_band = source[(0, *strip.within(block.source))]
             result[(..., *strip.within(view))] = restore_nodata(shares, first_band).nan_to_num_()
 
-        unfolded = card.input.ranked or card.architecture == "likelihood"
-        planes = max(card.hidden_units, card.input.bands * card.input.window**2 * unfolded, 16)
+        planes = max(card.hidden_units, 16)
+        if card.input.ranked or card.architecture == "likelihood":  # these unfold each window
+            planes = max(planes, card.input.bands * card.input.window**2)
         rows = max(4, (_CPU_VALUES if self._device.type == "cpu" else _GPU_VALUES) // planes // view.width)
         list(spread(classify, view.split(rows, view.width), self._device))
         return result.numpy()

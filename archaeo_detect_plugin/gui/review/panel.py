@@ -18,7 +18,6 @@ from qgis.gui import QgsDockWidget, QgsMapTool
 from qgis.PyQt.QtCore import QDir, Qt
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QStackedWidget, QVBoxLayout, QWidget
 
-from ...algorithms.support.engine_settings import engine_python
 from ...algorithms.support.outputs.styles import show_class, show_verdicts
 from ...algorithms.support.parameters import crs_text
 from ...algorithms.support.search.origin import Origin
@@ -52,7 +51,6 @@ class ReviewPanel(QgsDockWidget):
         self._origin = Origin()
         self._task: QgsTask | None = None
         self._loader: ThumbnailLoader | None = None
-        self._no_pictures = ""
         self._spotlight, self._tool = Spotlight(self._canvas), SiteTool(self._canvas)
         self._earlier_tool: QgsMapTool | None = None
         self.start_page, self.candidate_page, self.message, self._pages = (
@@ -150,15 +148,9 @@ class ReviewPanel(QgsDockWidget):
             self._read()
 
     def _open_loader(self) -> None:
-        self._no_pictures = self.tr("For pictures, press “Other layer…” and choose a raster.")
-        try:
-            if self._origin.rasters:
-                self._loader = ThumbnailLoader(
-                    self._origin.rasters, crs_text(self._layer.crs()), engine_python()
-                )
-                self._loader.changed.connect(self._show_thumbnail, Qt.ConnectionType.QueuedConnection)
-        except UserError as error:
-            self._no_pictures = str(error)
+        if self._origin.rasters:
+            self._loader = ThumbnailLoader(self._origin.rasters, crs_text(self._layer.crs()))
+            self._loader.changed.connect(self._show_thumbnail, Qt.ConnectionType.QueuedConnection)
 
     def _read(self) -> None:
         layer, self.review = self._layer, None
@@ -289,7 +281,8 @@ class ReviewPanel(QgsDockWidget):
     def _show_thumbnail(self) -> None:
         if review := self.review:
             wkb = review.current.wkb if review.current else b""
-            thumbnail = self._loader.thumbnail(wkb) if self._loader else self._no_pictures
+            no_raster = self.tr("For pictures, press “Other layer…” and choose a raster.")
+            thumbnail = self._loader.thumbnail(wkb) if self._loader else no_raster
             self.candidate_page.show_thumbnail(review, thumbnail if wkb else "")
 
     def _guarded(self, action: Callable[[], None]) -> None:

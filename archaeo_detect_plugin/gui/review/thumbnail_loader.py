@@ -3,7 +3,6 @@
 import queue
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from osgeo import ogr
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -12,7 +11,6 @@ from ...core.errors import Cancelled, UserError
 from ...core.progress import Progress
 from ...geo.raster.source import RasterInput, parse_crs
 from ...geo.vector.shapes import repaired
-from ...runtime.warm import warm_engine
 from ...workflows.shared.backdrop import open_backdrop
 from ...workflows.shared.thumbnails import Thumbnail, ThumbnailMaker
 from ...workflows.shared.tile_folder import TileFolder
@@ -33,14 +31,14 @@ class ThumbnailLoader(QObject):
 
     changed = pyqtSignal()
 
-    def __init__(self, ground: RasterInput | TileFolder, crs_wkt: str, python: Path) -> None:
+    def __init__(self, ground: RasterInput | TileFolder, crs_wkt: str) -> None:
         super().__init__()
         self._progress, self._failure = _Stoppable(), ""
-        self._artist: ThumbnailMaker | None = None
+        self._maker: ThumbnailMaker | None = None
         self._made: dict[bytes, Thumbnail | str] = {}
         self._wanted: list[bytes] = []
         self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()
-        threading.Thread(target=self._work, args=(ground, crs_wkt, python), daemon=True).start()
+        threading.Thread(target=self._work, args=(ground, crs_wkt), daemon=True).start()
 
     def want(self, shapes: list[bytes]) -> None:
         """The first is needed now."""
@@ -51,34 +49,35 @@ class ThumbnailLoader(QObject):
         return self._made.get(shape) or self._failure or "Drawing…"
 
     def files_under(self, shapes: list[bytes]) -> list[str]:
-        if (artist := self._artist) is None:
+        if (maker := self._maker) is None:
             return []
-        windows = (artist.window_of(ogr.CreateGeometryFromWkb(shape)) for shape in shapes)
-        return sorted({file for window in windows for file in artist.backdrop.files(window)})
+        windows = (maker.window_of(ogr.CreateGeometryFromWkb(shape)) for shape in shapes)
+        return sorted({file for window in windows for file in maker.backdrop.files(window)})
 
     def stop(self) -> None:
         self._progress.stopped = True
         self._wake.put(None)
 
-    def _work(self, ground: RasterInput | TileFolder, crs_wkt: str, python: Path) -> None:
+    def _work(self, ground: RasterInput | TileFolder, crs_wkt: str) -> None:
         try:
-            with suppress(Cancelled), warm_engine(python, self._progress) as engine:
-                self._artist = artist = ThumbnailMaker(
-                    open_backdrop(ground, self._progress), parse_crs(crs_wkt), engine
+            with suppress(Cancelled):
+                self._maker = maker = ThumbnailMaker(
+                    open_backdrop(ground, self._progress), parse_crs(crs_wkt)
                 )
                 while True:
                     self._wake.get()
                     self._progress.check()
                     while shape := next((shape for shape in self._wanted if shape not in self._made), None):
-                        self._make(artist, shape)
+                        self._progress.check()
+                        self._make(maker, shape)
         except (UserError, OSError, RuntimeError) as error:
             self._failure = str(error)
             self.changed.emit()
 
-    def _make(self, artist: ThumbnailMaker, shape: bytes) -> None:
+    def _make(self, maker: ThumbnailMaker, shape: bytes) -> None:
         made: Thumbnail | str
         try:
-            made = artist.thumbnail(repaired(shape), _PICTURES) or "The raster has no data here."
+            made = maker.thumbnail(repaired(shape), _PICTURES) or "The raster has no data here."
         except (UserError, RuntimeError) as error:
             made = str(error)
         spare = [key for key in self._made if key not in self._wanted][:-_KEPT]

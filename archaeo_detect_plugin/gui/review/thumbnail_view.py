@@ -1,5 +1,7 @@
 """A candidate's pictures and profiles."""
 
+import math
+
 import numpy as np
 from qgis.PyQt.QtCore import QPointF, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
@@ -41,17 +43,18 @@ class ThumbnailView(QWidget):
                 self._paint(painter, self.shown)
 
     def _paint(self, painter: QPainter, thumbnail: Thumbnail) -> None:
-        count, room = len(thumbnail.pictures), self.height() * (1 - _PROFILE_SHARE * bool(thumbnail.profiles))
+        count = len(thumbnail.pictures)
+        room = self.height() * (1 - _PROFILE_SHARE) if thumbnail.profiles else self.height()
+        # The number of columns that gives the largest pictures.
         side, columns = max(
-            (min(self.width() / across, room / -(-count // across)), across) for across in (1, 2, 4)
+            (min(self.width() / across, room / math.ceil(count / across)), across) for across in (1, 2, 4)
         )
         left, box = (self.width() - side * min(count, columns)) / 2, QRectF()
         for number, (title, pixels) in enumerate(thumbnail.pictures.items()):
             box = QRectF(left + number % columns * side, number // columns * side, side - _GAP, side - _GAP)
             data = np.moveaxis(pixels, 0, -1).tobytes()
-            painter.drawImage(
-                box, QImage(data, *pixels.shape[:0:-1], 3 * pixels.shape[2], QImage.Format.Format_RGB888)
-            )
+            _, height, width = pixels.shape
+            painter.drawImage(box, QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888))
             _label(painter, box.topLeft(), title)
         # Only on the last, since an outline makes the eye see what it expects.
         painter.setClipRect(box)

@@ -3,9 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +19,6 @@ from ...geo.mosaic.layout import is_on_earth
 from ...geo.raster.source import RasterInput, parse_crs
 from ...geo.vector.hits import centroid, point
 from ...geo.vector.shapes import repaired
-from ...runtime.warm import warm_engine
 from ..shared.backdrop import open_backdrop
 from ..shared.thumbnails import Thumbnail, ThumbnailMaker, true_north
 from ..shared.tile_folder import TileFolder
@@ -103,7 +100,6 @@ def field_list(
     candidates: Sequence[Detection],
     crs_wkt: str,
     ground: RasterInput | TileFolder | None,
-    python: Path | None,
     with_map: bool,
     progress: Progress,
 ) -> FieldList:
@@ -113,13 +109,11 @@ def field_list(
     if not stops:
         progress.warn("There is no candidate to list.")
         return FieldList([], None, crs_name)
-    with ExitStack() as stack:
-        artist = None
-        if ground and python:
-            engine = stack.enter_context(warm_engine(python, progress))
-            artist = ThumbnailMaker(open_backdrop(ground, progress), crs, engine)
-            stops = _with_thumbnails(stops, shapes, artist, progress)
-        return FieldList(stops, _overview(stops, crs, artist) if with_map else None, crs_name)
+    maker = None
+    if ground:
+        maker = ThumbnailMaker(open_backdrop(ground, progress), crs)
+        stops = _with_thumbnails(stops, shapes, maker, progress)
+    return FieldList(stops, _overview(stops, crs, maker) if with_map else None, crs_name)
 
 
 def _stop(rank: int, candidate: Detection, shape: ogr.Geometry, crs_wkt: str) -> Stop:
@@ -141,16 +135,16 @@ def _stop(rank: int, candidate: Detection, shape: ogr.Geometry, crs_wkt: str) ->
 
 
 def _with_thumbnails(
-    stops: list[Stop], shapes: list[ogr.Geometry], artist: ThumbnailMaker, progress: Progress
+    stops: list[Stop], shapes: list[ogr.Geometry], maker: ThumbnailMaker, progress: Progress
 ) -> list[Stop]:
     # From north to south, which reads each part of a raster once.
     for done, index in enumerate(sorted(range(len(stops)), key=lambda index: -stops[index].place[1]), 1):
         progress.check()
         stop, shape = stops[index], shapes[index]
         if shape.GetDimension() == 0 and stop.diameter_m:
-            plane = MetricPlane(artist.crs, stop.place)
+            plane = MetricPlane(maker.crs, stop.place)
             shape = plane.from_metres(plane.to_metres(shape).Buffer(stop.diameter_m / 2))
-        stops[index] = replace(stop, thumbnail=artist.thumbnail(shape, _PICTURES))
+        stops[index] = replace(stop, thumbnail=maker.thumbnail(shape, _PICTURES))
         progress.advance(0.9 * done / len(stops))
     if all(stop.thumbnail is None for stop in stops):
         raise UserError("None of the candidates lies on the raster. Choose the one in which they were found.")
@@ -160,22 +154,22 @@ def _with_thumbnails(
 
 
 def _overview(
-    stops: Sequence[Stop], crs: osr.SpatialReference | None, artist: ThumbnailMaker | None
+    stops: Sequence[Stop], crs: osr.SpatialReference | None, maker: ThumbnailMaker | None
 ) -> Overview:
     points = [point(*stop.place) for stop in stops]
-    if artist:
-        places = np.array([centroid(artist.placed(spot)) for spot in points])
-        grid, cell = artist.backdrop.grid, artist.backdrop.cell_size_m
+    if maker:
+        places = np.array([centroid(maker.placed(spot)) for spot in points])
+        grid, cell = maker.backdrop.grid, maker.backdrop.cell_size_m
         window = grid.covering(_framed(places, 100 * grid.cell_width / cell))
         step = math.ceil(max(window.shape) / _OVERVIEW_PIXELS)
         if (window := window.snapped(step)).cells <= _MOST_OVERVIEW_CELLS:
-            north = true_north(artist.backdrop.crs, *places.mean(0))
+            north = true_north(maker.backdrop.crs, *places.mean(0))
             return Overview(
                 _shares(places, grid.bounds(window)),
                 window.width * cell,
                 window.height * cell,
                 north,
-                artist.overview(window, step),
+                maker.overview(window, step),
             )
     plane = MetricPlane(crs, stops[0].place)
     places = np.array([centroid(plane.to_metres(spot)) for spot in points])

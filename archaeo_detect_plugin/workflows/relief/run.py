@@ -13,7 +13,7 @@ from ...core.errors import UserError
 from ...core.grid import Bounds, Window
 from ...core.progress import Progress
 from ...core.requests.relief import Visualise
-from ...core.visualisations import MOST_RADIUS_CELLS, VISUALISATIONS, Look
+from ...core.visualisations import MOST_RADIUS_CELLS, VISUALISATIONS, ReliefParameters
 from ...geo.raster.heights import height_conversion
 from ...geo.raster.reader import GridReader
 from ...geo.raster.result_rasters import GeoTiff
@@ -44,16 +44,22 @@ def write_relief(raster: RasterInput, settings: ReliefSettings, output: Path, pr
         source = Source(raster)
         cell = math.sqrt(math.prod(source.cell_size_m))
         reader = GridReader(source, cell, height_conversion(source), progress)
-        look, window = _look(settings, cell, progress), area_window(reader, settings.area, progress)
+        parameters, window = (
+            _parameters(settings, cell, progress),
+            area_window(reader, settings.area, progress),
+        )
         cores = [core for core in progress.checked(window.split(*_BLOCK)) if reader.may_hold_data(core)]
         cells = sum(core.cells for core in cores)
 
         def requests() -> Iterator[tuple[Window, Visualise | None]]:
             for core in cores:
-                heights = reader.read(core.grown(look.context))[0]
-                yield core, None if np.isnan(heights).all() else Visualise(heights, look, settings.device)
+                heights = reader.read(core.grown(parameters.context))[0]
+                yield (
+                    core,
+                    None if np.isnan(heights).all() else Visualise(heights, parameters, settings.device),
+                )
 
-        kind, done = VISUALISATIONS[look.name], 0
+        kind, done = VISUALISATIONS[parameters.name], 0
         with closing(
             GeoTiff(output, reader.grid, window, source.crs, kind.bands, gdal.GDT_Float32, np.nan)
         ) as file:
@@ -65,7 +71,7 @@ def write_relief(raster: RasterInput, settings: ReliefSettings, output: Path, pr
                 progress.advance(done / cells)
 
 
-def _look(settings: ReliefSettings, cell: float, progress: Progress) -> Look:
+def _parameters(settings: ReliefSettings, cell: float, progress: Progress) -> ReliefParameters:
     kind = VISUALISATIONS[settings.name]
     radius = round(settings.radius_m / cell) if settings.radius_m and kind.uses_radius else kind.radius_cells
     if not 1 <= radius <= MOST_RADIUS_CELLS:
@@ -74,4 +80,6 @@ def _look(settings: ReliefSettings, cell: float, progress: Progress) -> Look:
         )
     if kind.uses_radius:
         progress.info(f"{kind.title} over {radius * cell:.3g} m ({radius} cells).")
-    return Look(settings.name, cell, radius, settings.directions, settings.azimuth, settings.elevation)
+    return ReliefParameters(
+        settings.name, cell, radius, settings.directions, settings.azimuth, settings.elevation
+    )

@@ -7,13 +7,13 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from osgeo import ogr, osr
 
-from ...core.grid import Window
-from ...core.requests.relief import DrawThumbnail, ThumbnailDrawn
-from ...core.visualisations import VISUALISATIONS, Look
+from ...core.grid import Window, bounding_window
+from ...core.relief.drawing import draw
+from ...core.relief.prominence import peak, rise_above_ground
+from ...core.visualisations import VISUALISATIONS, ReliefParameters
 from ...geo.vector.hits import centroid
 from ...geo.vector.outlines import rings_of
 from ...geo.vector.shapes import Shapes, bounds_of_shape, polygons_of
-from ...runtime.client import Engine
 from .backdrop import Backdrop
 
 _LEAST_SIDE_M, _LEAST_SIDE_CELLS, _MOST_SIDE_CELLS = 36, 48, 512
@@ -60,7 +60,6 @@ class ThumbnailMaker:
 
     backdrop: Backdrop
     crs: osr.SpatialReference | None
-    engine: Engine
 
     def placed(self, shape: ogr.Geometry) -> ogr.Geometry:
         """In the backdrop's CRS."""
@@ -76,12 +75,13 @@ class ThumbnailMaker:
         """None where there is no data. Of a very large object it shows the middle, and measures nothing."""
         backdrop, box, shape = self.backdrop, self.window_of(shape), self.placed(shape)
         grid, cell = backdrop.grid, backdrop.cell_size_m
-        side = max(
-            _WIDTHS_SHOWN * max(box.shape), _LEAST_SIDE_CELLS, _LEAST_SIDE_M / cell * backdrop.is_terrain
-        )
+        side: float = max(_WIDTHS_SHOWN * max(box.shape), _LEAST_SIDE_CELLS)
+        if backdrop.is_terrain:
+            side = max(side, _LEAST_SIDE_M / cell)
         row, column = (box.top + box.bottom) // 2, (box.left + box.right) // 2
         window = Window(row, column, row + 1, column + 1).grown(int(min(side, _MOST_SIDE_CELLS)) // 2)
-        values = backdrop.read(around := window.grown(_MARGIN))
+        around = window.grown(_MARGIN)
+        values = backdrop.read(around)
         shown = values[(..., *window.within(around))]
         if np.isnan(shown).all():
             return None
@@ -97,11 +97,15 @@ class ThumbnailMaker:
         inside = np.zeros(around.shape, np.uint8)
         if shape.GetDimension() == 2 and box.clipped(window) == box:
             Shapes([(shape, 1)]).burn(inside, grid, around)
-        reply = self._drawn(values[0], cell, visualisations, inside > 0)
+        pictures = {
+            VISUALISATIONS[name].title: _relief_picture(values[0], cell, name) for name in visualisations
+        }
         middle = window.width // 2
         profiles = {"west to east": shown[0, middle], "south to north": shown[0, ::-1, middle]}
         profiles = {title: line for title, line in profiles.items() if np.isfinite(line).any()}
-        return Thumbnail(_pictures(reply), outlines, profiles, *layout, reply.height_m, reply.volume_m3)
+        return Thumbnail(
+            pictures, outlines, profiles, *layout, *_height_and_volume(values[0], inside > 0, cell)
+        )
 
     def overview(self, window: Window, step: int) -> np.ndarray:
         """Of every `step`th cell. The window's sides are multiples of that."""
@@ -115,25 +119,33 @@ class ThumbnailMaker:
         if not self.backdrop.is_terrain:
             return picture(parts)
         heights = np.pad(parts[0], _MARGIN, constant_values=np.nan)
-        reply = self._drawn(
-            heights, step * self.backdrop.cell_size_m, ["hillshade"], np.zeros(heights.shape, bool)
-        )
-        return picture(reply.visualisations["hillshade"][None])
-
-    def _drawn(
-        self, heights: np.ndarray, cell: float, names: Sequence[str], inside: np.ndarray
-    ) -> ThumbnailDrawn:
-        looks = [Look(name, cell, VISUALISATIONS[name].radius_cells) for name in names]
-        return self.engine.ask(DrawThumbnail(heights, inside, _MARGIN, looks))
+        return picture(_drawn(heights, step * self.backdrop.cell_size_m, "hillshade"))
 
 
-def _pictures(reply: ThumbnailDrawn) -> dict[str, np.ndarray]:
-    pictures = {}
-    for name, values in reply.visualisations.items():
-        kind = VISUALISATIONS[name]
-        brighter = values[None] * np.sign(kind.stretch[1] - kind.stretch[0])
-        pictures[kind.title] = picture(brighter, _LEAST_RANGES[name], around_zero=kind.stretch[0] < 0)
-    return pictures
+def _drawn(heights: np.ndarray, cell_size_m: float, name: str) -> np.ndarray:
+    """`heights` come with _MARGIN cells all round, which the result lacks."""
+    parameters = ReliefParameters(name, cell_size_m, VISUALISATIONS[name].radius_cells)
+    whole = Window(0, 0, *heights.shape)
+    return draw(heights[whole.grown(parameters.context - _MARGIN).within(whole)], parameters)
+
+
+def _relief_picture(heights: np.ndarray, cell_size_m: float, name: str) -> np.ndarray:
+    values = _drawn(heights, cell_size_m, name)
+    black, white = VISUALISATIONS[name].stretch
+    return picture(values if black < white else -values, _LEAST_RANGES[name], around_zero=black < 0)
+
+
+def _height_and_volume(
+    heights: np.ndarray, inside: np.ndarray, cell_size_m: float
+) -> tuple[float, float] | tuple[None, None]:
+    cells = inside & np.isfinite(heights)
+    if not cells.any():
+        return None, None
+    box = bounding_window(cells).within(Window(0, 0, *cells.shape))
+    rise = rise_above_ground(heights, cells, 1, box, cell_size_m)
+    if not rise.size:
+        return None, None
+    return peak(rise), float(rise.sum() * cell_size_m**2)
 
 
 def picture(values: np.ndarray, least_range: float = 1e-6, around_zero: bool = False) -> np.ndarray:

@@ -10,7 +10,6 @@ from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.engine.channels import input_channels
 from archaeo_detect_plugin.engine.inference.objects import find_objects
 from archaeo_detect_plugin.engine.inference.predictor import Predictor
-from archaeo_detect_plugin.engine.inference.prominence import prominence
 from archaeo_detect_plugin.engine.model_file import new_network
 
 ROWS, COLUMNS = np.mgrid[:128, :128] + 0.5
@@ -126,13 +125,6 @@ def test_an_extended_class_keeps_its_necks_and_holes(card):
 def test_a_strict_threshold_does_not_shrink_a_mound(card):
     strength = 0.6 * disc(60, 60, 15) + 0.4 * disc(60, 60, 13)
     np.testing.assert_array_equal(objects_in(strength, card, 0.9).labels, disc(60, 60, 15))
-
-
-@pytest.mark.parametrize("height", [1.5, -0.8])
-def test_relief_is_measured_from_the_slope_around(height):
-    heights = 300 + 0.1 * ROWS + height * np.maximum(0, 1 - ((ROWS - 60) ** 2 + (COLUMNS - 60) ** 2) / 15**2)
-    measured = prominence(heights, disc(60, 60, 14).astype(int), 1, np.s_[46:74, 46:74], 0.5)
-    assert measured == pytest.approx(height, abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(4))

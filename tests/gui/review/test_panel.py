@@ -24,6 +24,7 @@ from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QInputDialog
 from archaeo_detect_plugin.algorithms.support.search.origin import Origin
 from archaeo_detect_plugin.algorithms.support.search.record import record_of
 from archaeo_detect_plugin.gui.review.panel import ReviewPanel
+from archaeo_detect_plugin.runtime.warm import stop_idle_engine
 from archaeo_detect_plugin.workflows.shared.thumbnails import Thumbnail
 from tests import landscape, support
 from tests.support import read_layer, wait_until
@@ -82,6 +83,18 @@ def stored(path, columns="verdict"):
 def thumbnail_of(panel):
     wait_until(lambda: panel.candidate_page.view.shown != "Drawing…")
     return panel.candidate_page.view.shown
+
+
+def test_pictures_and_profiles_need_no_engine(project, panel, detections, dtm, tmp_path, monkeypatch):
+    stop_idle_engine()
+    monkeypatch.setenv("ARCHAEO_PYTHON", str(tmp_path / "not installed"))
+    project.addMapLayer(QgsRasterLayer(str(dtm), "terrain"))
+    project.addMapLayer(QgsVectorLayer(str(detections), "sites"))
+    start(panel)
+    thumbnail = thumbnail_of(panel)
+    assert (len(thumbnail.pictures), len(thumbnail.profiles)) == (4, 2)
+    assert all(picture.std() > 10 for picture in thumbnail.pictures.values())
+    assert not support.engines()
 
 
 def test_a_review_by_keyboard(panel, layer, detections, canvas, monkeypatch):

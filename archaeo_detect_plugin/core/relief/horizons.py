@@ -1,14 +1,13 @@
 """What can be seen from each cell: sky-view factor, openness and local dominance."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from .arrays import Array
 from .surroundings import Surroundings
 
 _EYE_HEIGHT_M = 1.7
@@ -17,31 +16,39 @@ _DOMINANCE_BEARINGS = 24
 
 def sky_and_openness(
     ground: Surroundings, cell_size: float, directions: int, sky: bool = True, openness: bool = True
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Array, Array]:
     """With h the horizon's angle in each direction: the mean of 1 - sin(max(h, 0)) (Zakšek et al. 2011),
     and the mean of 90° - h (Yokoyama et al. 2002).
     """
-    hidden, angles = torch.zeros_like(ground.centre), torch.zeros_like(ground.centre)
+    library = ground.library
+    hidden, angles = library.zeros_like(ground.centre), library.zeros_like(ground.centre)
     for tangent in _horizons(ground, cell_size, directions):
         if openness:
-            angles += tangent.atan()
+            angles += library.arctan(tangent)
         if sky:
-            tangent.clamp_(min=0)
-            hidden.addcdiv_(tangent, tangent.square().add_(1).sqrt_())
+            library.clip(tangent, 0, None, out=tangent)
+            secant = library.square(tangent)
+            secant += 1
+            library.sqrt(secant, out=secant)
+            ground.operations.add_quotient(hidden, tangent, secant, out=hidden)
     return 1 - hidden / directions, 90 - angles * (180 / math.pi / directions)
 
 
-def _horizons(ground: Surroundings, cell_size: float, directions: int) -> Iterator[Tensor]:
+def _horizons(ground: Surroundings, cell_size: float, directions: int) -> Iterator[Array]:
     """The tangent of the horizon's angle, for one direction after another."""
-    centre = ground.centre.contiguous()
+    operations = ground.operations
+    centre = operations.copy(ground.centre)
     for offsets in _rays(ground.radius, directions):
         # The line of sight is carried outwards, and lifted by whatever stands in it: two passes a step.
-        line, reach = ground.filled(*offsets[0]).clone(), math.hypot(*offsets[0])
+        line, reach = operations.copy(ground.filled(*offsets[0])), math.hypot(*offsets[0])
         for offset in offsets[1:]:
             distance = math.hypot(*offset)
-            torch.maximum(line.lerp_(centre, 1 - distance / reach), ground.filled(*offset), out=line)
+            operations.interpolate(line, centre, 1 - distance / reach, out=line)
+            ground.library.maximum(line, ground.filled(*offset), out=line)
             reach = distance
-        yield line.sub_(centre).div_(reach * cell_size)
+        line -= centre
+        line /= reach * cell_size
+        yield line
 
 
 @cache
@@ -53,22 +60,24 @@ def _rays(radius: int, directions: int) -> list[list[tuple[int, int]]]:
     return [list(dict.fromkeys(map(tuple, ray.tolist()))) for ray in rays]
 
 
-def local_dominance(ground: Surroundings) -> Tensor:
+def local_dominance(ground: Surroundings) -> Array:
     """How steeply a standing observer looks down on a ring of ground, as 1 on a plain (Hesse 2016)."""
     weights = _ring(ground.radius)
     eye = ground.centre + _EYE_HEIGHT_M
-    total, below = torch.zeros_like(eye), torch.empty_like(eye)
+    total, below = ground.library.zeros_like(eye), ground.library.empty_like(eye)
     for offset, weight in weights.items():
-        total.add_(torch.minimum(eye, ground.filled(*offset), out=below), alpha=weight)
+        ground.library.minimum(eye, ground.filled(*offset), out=below)
+        ground.operations.add_scaled(total, below, weight, out=total)
     return (eye - total) / _EYE_HEIGHT_M
 
 
 @cache
 def _ring(radius: int) -> dict[tuple[int, int], float]:
     """From half the radius outwards. The weights sum to 1."""
-    weights: Counter[tuple[int, int]] = Counter()
+    weights: dict[tuple[int, int], float] = defaultdict(float)
     for bearing in np.deg2rad(np.arange(_DOMINANCE_BEARINGS) * 360 / _DOMINANCE_BEARINGS):
         for distance in range(max(1, radius // 2), radius + 1):
             offset = -round(np.sin(bearing) * distance), -round(np.cos(bearing) * distance)
-            weights[offset] += 2 + 1 / distance  # type: ignore[assignment]
-    return {offset: weight / weights.total() for offset, weight in weights.items()}
+            weights[offset] += 2 + 1 / distance
+    total = sum(weights.values())
+    return {offset: weight / total for offset, weight in weights.items()}
