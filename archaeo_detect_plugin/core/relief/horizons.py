@@ -22,12 +22,13 @@ def sky_and_openness(
     """
     library = ground.library
     hidden, angles = library.zeros_like(ground.centre), library.zeros_like(ground.centre)
+    scratch = library.empty_like(hidden)  # reused, so that it stays in the processor's cache
     for tangent in _horizons(ground, cell_size, directions):
         if openness:
-            angles += library.arctan(tangent)
+            angles += library.arctan(tangent, out=scratch)
         if sky:
             library.clip(tangent, 0, None, out=tangent)
-            secant = library.square(tangent)
+            secant = library.multiply(tangent, tangent, out=scratch)
             secant += 1
             library.sqrt(secant, out=secant)
             ground.operations.add_quotient(hidden, tangent, secant, out=hidden)
