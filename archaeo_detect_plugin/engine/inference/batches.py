@@ -33,7 +33,7 @@ class Batches:
         batches = (patches[index : index + size] for index in range(0, len(patches), size))
         if self._device.type == "cpu":
             # The last is filled up, since the size of a batch changes the last bits of its results.
-            batches = ([*batch, *[batch[0]] * (size - len(batch))] for batch in batches)
+            batches = ([*batch] + [batch[0]] * (size - len(batch)) for batch in batches)
         yield from islice(chain.from_iterable(spread(self.predict, batches, self._device)), len(patches))
 
     def predict(self, patches: Sequence[Tensor]) -> Tensor:
@@ -54,9 +54,12 @@ class Batches:
             return self._softmax(self._network(batch))
         with torch.autocast(self._device.type, torch.float16):
             quick = self._softmax(self._network(batch).float())
-        check, self._count = self._count % _CHECK_HALF_EVERY == 0, self._count + 1
-        error = (quick - self._softmax(self._network(batch))).abs().max() if check else 0 * quick.sum()
-        self.half = bool(error <= _MOST_HALF_ERROR)  # NaN after an overflow
+        if self._count % _CHECK_HALF_EVERY == 0:
+            error = (quick - self._softmax(self._network(batch))).abs().max()
+            self.half = bool(error <= _MOST_HALF_ERROR)  # not if an overflow has left NaN
+        else:
+            self.half = bool(quick.sum().isfinite())
+        self._count += 1
         return quick if self.half else self._probabilities(batch)
 
     def _softmax(self, logits: Tensor) -> Tensor:

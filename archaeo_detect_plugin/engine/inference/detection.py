@@ -61,7 +61,9 @@ def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Pre
         return SpectralPredictor(network, card, device)
     network = laid_out(folded(network), device)
     if device.type == "cpu" and card.network.has_wide_layers:
-        network = tuned_for_cpu(network, torch.zeros(1, channel_count(card.input), *[card.patch_size] * 2))
+        network = tuned_for_cpu(
+            network, torch.zeros(1, channel_count(card.input), card.patch_size, card.patch_size)
+        )
     return Predictor(network, card, device, in_rows=True)
 
 
@@ -103,7 +105,9 @@ def _pieces(card: ModelCard, objects: Objects, heights: np.ndarray, block: Block
         found += [(objects.classes[number - 1], mean, relief) for mean in means]
     classes, confidence, reliefs = np.reshape(found, (-1, 3)).T
     labels = objects.labels[core]
-    right, below = objects.labels[rows, columns.stop :][:, :1], objects.labels[rows.stop :, columns][:1]
+    # The column and the row beyond the core. Each is empty where the view ends with the core.
+    right = objects.labels[rows, columns.stop : columns.stop + 1]
+    below = objects.labels[rows.stop : rows.stop + 1, columns]
     return ObjectPieces(
         numbers=pieces,
         classes=classes.astype(np.int32),

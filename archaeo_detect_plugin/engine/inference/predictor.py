@@ -13,7 +13,7 @@ from ..channels import channel_count, input_channels
 from ..device import on_device, on_host
 from ..workers import spread
 from .batches import Batches
-from .four_views import Look, blend_in, from_four_sides, looks
+from .four_views import Candidate, blend_in, candidates, mean_of_four_views
 
 _STRIP_ROWS = 496
 _MOST_SHARED_BYTES = 44 * 2**20
@@ -33,7 +33,8 @@ class Predictor:
         nothing = torch.full((1, card.input.bands, TREND_CELLS, TREND_CELLS), torch.nan, device=device)
         self._nodata = input_channels(nothing, card)[0, :, 0, 0]
         self._shared: dict[Window, Tensor] = {}
-        self._most_shared = in_rows * _MOST_SHARED_BYTES // (4 * len(card.classes) * card.patch_size**2)
+        patch_bytes = 4 * len(card.classes) * card.patch_size**2
+        self._most_shared = _MOST_SHARED_BYTES // patch_bytes if in_rows else 0
 
     def forget(self) -> None:
         """The next block's values may differ from those that were seen around it."""
@@ -51,7 +52,7 @@ class Predictor:
         if not valid.all():
             total *= on_device(valid, self._device)
         if self._card.sees_any_way_up:
-            self._look_again(total, channels, valid, block)
+            self._refine_with_four_views(total, channels, valid, block)
         return on_host(total[(..., *block.view.within(block.patches))].clamp_(max=1))
 
     def _block_channels(self, values: np.ndarray, valid: np.ndarray) -> Tensor:
@@ -76,23 +77,21 @@ class Predictor:
     def _blended(self, channels: Tensor, valid: np.ndarray, block: Block) -> Tensor:
         area = block.patches
         lattice = Lattice(self._card.patch_size, area)
-        places = [
-            place
-            for top, left in product(lattice.starts(area.height), lattice.starts(area.width))
-            for place in [Window(0, 0, lattice.size, lattice.size).shifted(area.top + top, area.left + left)]
-            if valid[place.within(area)].any()
-        ]
-        known = {place: self._shared.pop(place) for place in places if place in self._shared}
+        corners = product(lattice.starts(area.height), lattice.starts(area.width))
+        first = Window(0, 0, lattice.size, lattice.size).shifted(area.top, area.left)
+        every_place = (first.shifted(top, left) for top, left in corners)
+        places = [place for place in every_place if valid[place.within(area)].any()]
+        reused = {place: self._shared.pop(place) for place in places if place in self._shared}
         self._shared = {
             place: patch for place, patch in self._shared.items() if area.top < place.bottom <= area.bottom
         }
         fresh = self._batches.predict_all(
-            [channels[place.within(area)] for place in places if place not in known]
+            [channels[place.within(area)] for place in places if place not in reused]
         )
         down, across = (self._weights(lattice, length) for length in area.shape)
         total = channels.new_zeros((len(self._card.classes), *area.shape))
         for place in places:
-            patch = known.pop(place) if place in known else next(fresh)
+            patch = reused.pop(place) if place in reused else next(fresh)
             weights = down[place.top - area.top][:, None] * across[place.left - area.left]
             total[(..., *place.within(area))].addcmul_(patch, weights)
             self._share(place, patch, block.core.grown(-lattice.halo))
@@ -100,14 +99,13 @@ class Predictor:
 
     def _share(self, place: Window, patch: Tensor, inner: Window) -> None:
         """Keep a patch that a later block needs. Only the next block's fit if the raster is very wide."""
-        if (
-            self._most_shared
-            and (
-                place.right > inner.right
-                or (place.bottom > inner.bottom and len(self._shared) < self._most_shared)
-            )
-            and len(self._shared) < 1.5 * self._most_shared
-        ):
+        if place.right > inner.right:
+            room = 1.5 * self._most_shared
+        elif place.bottom > inner.bottom:
+            room = self._most_shared
+        else:
+            return
+        if len(self._shared) < room:
             self._shared[place] = patch.clone()
 
     def _weights(self, lattice: Lattice, length: int) -> dict[int, Tensor]:
@@ -120,21 +118,25 @@ class Predictor:
             sums[start : start + lattice.size] += ramp
         return {start: ramp / sums[start : start + lattice.size] for start in lattice.starts(length)}
 
-    def _look_again(self, total: Tensor, channels: Tensor, valid: np.ndarray, block: Block) -> None:
+    def _refine_with_four_views(
+        self, total: Tensor, channels: Tensor, valid: np.ndarray, block: Block
+    ) -> None:
         compact = [plane for plane, entry in zip(total, self._card.classes, strict=True) if entry.compact]
         if not compact:
             return
         whole = Window(0, 0, *valid.shape)
         core = block.core.shifted(-block.patches.top, -block.patches.left)
-        planned = list(looks(on_host(sum(compact[1:], compact[0])), core, self._card.patch_size))
+        planned = list(candidates(on_host(sum(compact[1:], compact[0])), core, self._card.patch_size))
 
-        def look_at(look: Look) -> Tensor:
-            patch, inside = self._nodata.repeat(*look.seen.shape, 1), look.seen.clipped(whole)
-            patch[inside.within(look.seen)] = channels[inside.within(whole)]
-            return from_four_sides(patch, self._batches.predict)[(..., *look.replaced.within(look.seen))]
+        def predict_again(candidate: Candidate) -> Tensor:
+            window, inside = candidate.patch, candidate.patch.clipped(whole)
+            patch = self._nodata.repeat(*window.shape, 1)
+            patch[inside.within(window)] = channels[inside.within(whole)]
+            return mean_of_four_views(patch, self._batches.predict)[(..., *candidate.replaced.within(window))]
 
-        for look, again in zip(planned, spread(look_at, planned, self._device), strict=True):
-            blend_in(total, look, again * on_device(valid[look.replaced.within(whole)], self._device))
+        for candidate, mean in zip(planned, spread(predict_again, planned, self._device), strict=True):
+            has_data = on_device(valid[candidate.replaced.within(whole)], self._device)
+            blend_in(total, candidate.replaced, mean * has_data)
 
 
 def _around_data(valid: np.ndarray, strip: Window) -> Window:

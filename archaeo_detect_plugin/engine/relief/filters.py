@@ -38,7 +38,8 @@ def _square_sums(heights: Tensor) -> Tensor:
         TORCH.as_float64(_summed_down(heights.nan_to_num() if gaps else heights, side)), side
     )
     if not gaps:
-        return torch.cat([torch.full_like(total, side**2), *[torch.zeros_like(total)] * 2, total], 1)
+        zeros = torch.zeros_like(total)
+        return torch.cat([torch.full_like(total, side**2), zeros, zeros, total], 1)
     weight = heights.isnan().logical_not_().to(heights.dtype)
     offsets = (torch.arange(side, device=heights.device) + 0.5) / side - 0.5
     by_column = weight.unflatten(2, (-1, side)).sum(3).unflatten(3, (-1, side))

@@ -48,12 +48,10 @@ def fit(request: FitClassifier, notify: Notify) -> ClassifierFitted:
     count = len(card.classes)
     confusion = np.zeros((count, count + 1), np.int64)
     if held.any():
-        best, guess = fitted(0, ~held)[0](windows[held]).flatten(1).softmax(1).max(1)
-        np.add.at(
-            confusion,
-            (classes[held].cpu().numpy(), torch.where(best >= card.threshold, guess, count).cpu().numpy()),
-            1,
-        )
+        trial, _ = fitted(0, ~held)
+        best, guess = trial(windows[held]).flatten(1).softmax(1).max(1)
+        guess = torch.where(best >= card.threshold, guess, count)  # the last column is "unclassified"
+        np.add.at(confusion, (classes[held].cpu().numpy(), guess.cpu().numpy()), 1)
     network, errors = fitted(stages - 1, torch.ones_like(held))
     training = {**card.training, "epochs": len(errors)}
     save_model(

@@ -1,7 +1,8 @@
 """The pixels under a user's labels, as windows to train on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from osgeo import ogr
@@ -30,17 +31,10 @@ def sample_labels(
     """Up to `most` pixels of each label that lies over the raster. Where labels overlap, the smaller wins."""
     labels = sorted(on_grid(progress.checked(records), reader.grid, 1), key=lambda label: -_area(label))
     shapes = Shapes((label.shape, number) for number, label in enumerate(labels, 1))
-    pieces = {
-        (top, left)
-        for label in labels
-        for window in [window_of(label.shape).grown(1).clipped(reader.grid.window)]
-        for top in range(window.top // _PIECE * _PIECE, window.bottom, _PIECE)
-        for left in range(window.left // _PIECE * _PIECE, window.right, _PIECE)
-    }
-    chances = np.array(
-        [0, *(min(1, most / max(1, _area(label))) * (label.key != IGNORE_CLASS) for label in labels)]
-    )
-    rng, found = np.random.default_rng(seed), [[] for _ in labels]  # type: ignore[var-annotated]
+    pieces = {corner for label in labels for corner in _piece_corners(label, reader.grid.window)}
+    chances = np.array([0, *(_chance(label, most) for label in labels)])  # by the number burnt in
+    rng = np.random.default_rng(seed)
+    found: list[list[np.ndarray]] = [[] for _ in labels]
     for top, left in sorted(pieces):
         piece = Window(top, left, top + _PIECE, left + _PIECE).clipped(reader.grid.window)
         numbers, values = np.zeros(piece.shape, np.int32), reader.read(piece.grown(side // 2))
@@ -62,6 +56,18 @@ def sample_labels(
         for label, parts in zip(labels, found, strict=True)
         if label.key != IGNORE_CLASS
     ]
+
+
+def _piece_corners(label: Label, extent: Window) -> Iterator[tuple[int, int]]:
+    window = window_of(label.shape).grown(1).clipped(extent)
+    tops = range(window.top // _PIECE * _PIECE, window.bottom, _PIECE)
+    lefts = range(window.left // _PIECE * _PIECE, window.right, _PIECE)
+    return product(tops, lefts)
+
+
+def _chance(label: Label, most: int) -> float:
+    """That a pixel of this label is taken."""
+    return 0 if label.key == IGNORE_CLASS else min(1, most / max(1, _area(label)))
 
 
 def _area(label: Label) -> float:

@@ -145,7 +145,8 @@ def _by_class(
         )
     by_key: dict[str, list[Sampled]] = defaultdict(list)
     for entry in sampled:
-        by_key[class_key(entry.record.class_name)] += [entry] * bool(len(entry.windows))
+        if len(entry.windows):
+            by_key[class_key(entry.record.class_name)].append(entry)
     # Codes go in the order of their numbers.
     order = sorted(names, key=lambda key: key.zfill(20) if key.isdecimal() else key)
     return {names[key]: by_key[key] for key in order}
@@ -165,9 +166,9 @@ def _split(
     for index, (name, members) in enumerate(by_class.items()):
         sizes = np.array([len(entry.windows) for entry in members], int)
         if sizes.sum() < least:
-            remedy = ", or choose fewer bands, a window of 1 or the mlp method" * (
-                settings.method == "likelihood"
-            )
+            remedy = ""
+            if settings.method == "likelihood":
+                remedy = ", or choose fewer bands, a window of 1 or the mlp method"
             raise UserError(
                 f"The class {name} has {sizes.sum()} pixel(s) with data, and needs {least}. Label "
                 f"more{remedy}."

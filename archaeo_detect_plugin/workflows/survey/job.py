@@ -52,7 +52,8 @@ class Job:
         tight = Search(
             self.settings, self.settings.card(), self.layout.grid, self.layout.scale, self.extent, self.area
         )
-        corners = Window(*astuple(self.extent)[:2] * 2), Window(*astuple(self.extent)[2:] * 2)
+        top, left, bottom, right = astuple(self.extent)
+        corners = Window(top, left, top, left), Window(bottom, right, bottom, right)
         cores = (core for corner in corners for core in tight.lattice.cores(corner.grown(1), tight.planes))
         return replace(tight, extent=Window.spanning(cores).grown(tight.lattice.reach))
 
@@ -68,7 +69,7 @@ class Job:
 
     def to_json(self, tasks: Iterable[Task]) -> str:
         layout = self.layout.crs_wkt, self.layout.centre, astuple(self.layout.grid)
-        windows = astuple(self.extent), self.area and astuple(self.area)
+        windows = astuple(self.extent), astuple(self.area) if self.area else None
         blocks = [(astuple(core), tiles) for core, tiles in tasks]
         return json.dumps(
             [asdict(self.settings), layout, windows, self.height_factor, self.brightness, blocks], default=str
@@ -81,7 +82,7 @@ class Job:
             SearchSettings(**{**settings, "model": Path(settings["model"])}),
             Layout(crs, tuple(centre), Grid(*grid)),
             Window(*extent),
-            area and Window(*area),
+            Window(*area) if area else None,
             height_factor,
             brightness,
         )

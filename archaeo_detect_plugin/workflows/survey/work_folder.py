@@ -72,7 +72,7 @@ class Blocks:
             float(number or 0)
             for number in (search.rule.threshold, job.height_factor, *search.rule.min_areas_m2)
         ]
-        area = job.area and astuple(job.area)
+        area = astuple(job.area) if job.area else None
         self._folder = (
             work.path
             / "blocks"

@@ -29,7 +29,7 @@ def likeness(
 ) -> Mapping[str, str]:
     """For each of these classes, the model's class that finds most of it, if any does.
 
-    So a `Grabhügel` is known for a barrow in any language. The labels lie on the readers' grids.
+    So a `Grabhügel` is recognised as a barrow in any language. The labels lie on the readers' grids.
     """
     engine.send(LoadModel(model.path, device))
     alike = {}

@@ -122,7 +122,7 @@ def test_tuning_for_the_cpu_changes_no_result(architecture, size, replaced):
         torch.randn(2, 3, size, size),
     )
     batch[1, :, : size // 2] = 0
-    batches = [batch, batch[..., :128, :128]]  # the second look's
+    batches = [batch, batch[..., :128, :128]]  # as the four views are
     with torch.no_grad():
         for _ in range(3):
             network(batch)  # moves the batch norms off their start
