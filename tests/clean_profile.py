@@ -20,9 +20,9 @@ def built_zip() -> Path:
 class CleanProfile:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.variables = {
-            name: value for name, value in os.environ.items() if name not in ("QGIS_PLUGINPATH", "PYTHONPATH")
-        }
+        # Without the last of these, the plugin is compiled once, as it is for a user.
+        unwanted = "QGIS_PLUGINPATH", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
+        self.variables = {name: value for name, value in os.environ.items() if name not in unwanted}
         self.variables["QGIS_CUSTOM_CONFIG_PATH"] = str(folder)
         with zipfile.ZipFile(built_zip()) as archive:
             archive.extractall(folder / "profiles" / "default" / "python" / "plugins")

@@ -1,6 +1,8 @@
 """Fixtures for every test that runs in QGIS."""
 
 import shutil
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,12 +17,25 @@ from qgis.core import (
 )
 from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
 
+from archaeo_detect_plugin.runtime import client
 from tests import landscape, support
+from tests.engine_forks.client import EngineForks
 from tests.support import Log
 
 
+@pytest.fixture(scope="session")
+def forked_engines():
+    # Elsewhere it is not safe to fork a process that has loaded torch.
+    if sys.platform != "linux":
+        yield
+        return
+    with closing(EngineForks(support.engine_python())) as forks, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "start", forks.start)
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
-def provider(qgis_app, qgis_processing):
+def provider(qgis_app, qgis_processing, forked_engines):
     from archaeo_detect_plugin import classFactory
 
     plugin = classFactory(None)

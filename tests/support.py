@@ -15,6 +15,7 @@ from qgis.PyQt.QtCore import QCoreApplication
 
 from archaeo_detect_plugin.core.card import CARD_KEY, InputRecipe, ModelCard, SiteClass
 from tests import landscape
+from tests.engine_forks.client import SERVER
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_real_data = pytest.mark.skipif(
@@ -47,8 +48,15 @@ def engines():
     return [
         child
         for child in psutil.Process().children(recursive=True)
-        if child.status() != "zombie" and "launch.py" in " ".join(child.cmdline())
+        if child.status() != "zombie"
+        and "launch.py" in " ".join(child.cmdline())
+        and not _forks_engines(child)
     ]
+
+
+def _forks_engines(process):
+    """Its forks have the same command line."""
+    return str(SERVER) in process.cmdline() and process.ppid() == os.getpid()
 
 
 def write_safetensors(path, weights, card_text):
