@@ -25,7 +25,7 @@ class NetworkSpec:
 
     `module` is the one in `engine/networks` that builds it.
     `imagenet_weights` is the repository at huggingface.co that holds weights for its encoder.
-    `has_wide_layers` says that its convolutions are worth rewriting before it runs on a CPU.
+    `is_tuned_for_cpu` says that some of its convolutions are rewritten before it runs on a CPU.
     `cpu_batch_factor` enlarges the batches of a network whose many weights are laid out anew for each.
     """
 
@@ -35,7 +35,7 @@ class NetworkSpec:
     module: str
     effort: TrainingEffort
     imagenet_weights: str = ""
-    has_wide_layers: bool = False
+    is_tuned_for_cpu: bool = False
     cpu_batch_factor: int = 1
 
 
@@ -47,7 +47,7 @@ def _resnet(depth: int, validation_squares: int) -> NetworkSpec:
         "resnet",
         TrainingEffort(2 * 256**2, 30, 2e-3, validation_squares),
         imagenet_weights=f"timm/resnet{depth}.a1_in1k",
-        has_wide_layers=True,
+        is_tuned_for_cpu=True,
         cpu_batch_factor=2,
     )
 
@@ -64,9 +64,7 @@ NETWORKS = (
     _resnet(18, validation_squares=12),
     _resnet(34, validation_squares=12),
     _resnet(50, validation_squares=8),
-    NetworkSpec(
-        "segnet", None, "SegNet", "segnet", TrainingEffort(256**2, 10, 1e-3, 3), has_wide_layers=True
-    ),
+    NetworkSpec("segnet", None, "SegNet", "segnet", TrainingEffort(256**2, 10, 1e-3, 3)),
     NetworkSpec("simplenet", None, "SimpleNet", "simplenet", TrainingEffort(2 * 256**2, 100, 5e-3, 48)),
 )
 DEFAULT_NETWORK = NETWORKS[0]

@@ -60,7 +60,7 @@ def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Pre
     if card.input.is_spectral:
         return SpectralPredictor(network, card, device)
     network = laid_out(folded(network), device)
-    if device.type == "cpu" and card.network.has_wide_layers:
+    if device.type == "cpu" and card.network.is_tuned_for_cpu:
         network = tuned_for_cpu(
             network, torch.zeros(1, channel_count(card.input), card.patch_size, card.patch_size)
         )

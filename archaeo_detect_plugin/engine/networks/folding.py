@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ...core.grid import Window
-from .segnet import SegNet
-from .winograd import Winograd
 
 _WIDE = 128
 
@@ -30,9 +28,7 @@ def folded(network: nn.Module) -> nn.Module:
 def tuned_for_cpu(network: nn.Module, example: Tensor) -> nn.Module:
     """Rewrite the convolutions that run slowly on one thread, in place. For inputs of this size, or half."""
     sides: dict[nn.Module, int] = {}
-    # SegNet unpools to where each maximum was. On flat ground, other rounding would break those ties anew.
-    tuned = network.decoder if isinstance(network, SegNet) else network
-    convolutions = {name: module for name, module in tuned.named_modules() if type(module) is nn.Conv2d}
+    convolutions = {name: module for name, module in network.named_modules() if type(module) is nn.Conv2d}
     hooks = [
         module.register_forward_pre_hook(
             lambda layer, inputs: sides.update({layer: max(inputs[0].shape[2:])})
@@ -48,9 +44,7 @@ def tuned_for_cpu(network: nn.Module, example: Tensor) -> nn.Module:
             # It changes nothing in a single cell, but makes torch take oneDNN's quicker routine.
             layer.dilation = 2, 2
         elif layer.groups == layer.out_channels > 1 and 2 * layer.dilation[0] >= sides.get(layer, math.inf):
-            tuned.set_submodule(name, _FarTaps(layer))
-        elif min(layer.weight.shape[:2]) >= _WIDE and Winograd.can_replace(layer, sides[layer]):
-            tuned.set_submodule(name, Winograd(layer))
+            network.set_submodule(name, _FarTaps(layer))
     return network
 
 

@@ -12,7 +12,6 @@ from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import build_network, encoder_of, head_of, module_of
 from archaeo_detect_plugin.engine.networks.folding import folded, tuned_for_cpu
-from archaeo_detect_plugin.engine.networks.winograd import Winograd
 
 SIMPLENET, SEGNET = find_network("simplenet", None), find_network("segnet", None)
 
@@ -111,14 +110,11 @@ def test_device_order(monkeypatch, cuda, mps, chosen):
             choose_device("cuda")
 
 
-@pytest.mark.parametrize(
-    ("architecture", "size", "replaced"),
-    [("deeplabv3plus", 64, 9), ("deeplabv3plus", 256, 13), ("segnet", 64, 10)],
-)
-def test_tuning_for_the_cpu_changes_no_result(architecture, size, replaced):
+@pytest.mark.parametrize("size", [64, 256])
+def test_tuning_for_the_cpu_changes_no_result(size):
     torch.manual_seed(0)
     network, batch = (
-        build_network(find_network(architecture, "resnet18"), 3, 4),
+        build_network(find_network("deeplabv3plus", "resnet18"), 3, 4),
         torch.randn(2, 3, size, size),
     )
     batch[1, :, : size // 2] = 0
@@ -130,15 +126,4 @@ def test_tuning_for_the_cpu_changes_no_result(architecture, size, replaced):
         layers = sum(isinstance(part, torch.nn.Conv2d) for part in network.modules())
         tuned_for_cpu(network, batch[:1])
         torch.testing.assert_close([network(part) for part in batches], before, atol=1e-5, rtol=1e-4)
-    assert sum(isinstance(part, torch.nn.Conv2d) for part in network.modules()) == layers - replaced
-
-
-@pytest.mark.parametrize("dilation", [1, 2])
-def test_winograd_equals_the_convolution_wherever_a_patch_stands_in_its_batch(dilation):
-    torch.manual_seed(0)
-    layer = torch.nn.Conv2d(128, 160, 3, padding=dilation, dilation=dilation)
-    batch = torch.randn(4, 128, 16, 24)
-    with torch.no_grad():
-        quick = Winograd(layer)
-        torch.testing.assert_close(quick(batch), layer(batch), atol=5e-5, rtol=0)
-        assert torch.equal(quick(batch.flip(0)).flip(0), quick(batch))
+    assert sum(isinstance(part, torch.nn.Conv2d) for part in network.modules()) == layers - 3
