@@ -8,7 +8,7 @@ import pytest
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.messages import Message, read_message, write_message
-from archaeo_detect_plugin.core.requests.detection import Detected, DetectInBlock, ObjectPieces
+from archaeo_detect_plugin.core.requests.detection import BlockDetections, DetectInBlock, ObjectPieces
 from archaeo_detect_plugin.core.requests.encoding import decode, encode
 from archaeo_detect_plugin.core.requests.training import TrainModel
 from archaeo_detect_plugin.core.training import ReviewedPlace, TrainingPlan
@@ -42,7 +42,7 @@ def test_nested_records_come_back_as_their_own_types():
 
 def test_optional_arrays_keep_their_places_and_are_not_copied():
     arrays = [np.full(3, number, np.int32) for number in range(7)]
-    received = decode(encode(Detected(ObjectPieces(*arrays[:6]), probabilities=arrays[6])))
+    received = decode(encode(BlockDetections(ObjectPieces(*arrays[:6]), probabilities=arrays[6])))
     assert received.pieces.numbers is arrays[0]
     assert received.pieces.joins_below is arrays[5]
     assert received.probabilities is arrays[6]
@@ -50,18 +50,18 @@ def test_optional_arrays_keep_their_places_and_are_not_copied():
 
 
 def test_a_request_knows_the_type_of_its_reply():
-    assert DetectInBlock.reply_type() is Detected
+    assert DetectInBlock.reply_type() is BlockDetections
 
 
 @pytest.mark.parametrize(
     "message",
     [
         Message("detect"),
-        Message("nowhere.Detected"),
+        Message("nowhere.BlockDetections"),
         Message("detection.Path"),
         Message("detection.LoadModel", {"model": "a"}),
-        Message("detection.Detected", {"colour": 1}),
-        Message("detection.Detected", {"class_map": "0"}),
+        Message("detection.BlockDetections", {"colour": 1}),
+        Message("detection.BlockDetections", {"class_map": "0"}),
     ],
 )
 def test_a_message_that_is_no_known_record_is_refused(message):

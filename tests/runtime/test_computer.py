@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
-from archaeo_detect_plugin.core.requests.detection import Detected, LoadModel
+from archaeo_detect_plugin.core.requests.detection import BlockDetections, LoadModel
 from archaeo_detect_plugin.runtime import client, computer
 from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.computer import choose_build, index_of, refuse_unfit_mac
@@ -109,7 +109,7 @@ def test_a_card_that_fails_the_forward_pass_is_left_alone(monkeypatch, tmp_path)
     log = Log(cancel_at="Running on")
     with Engine(python_in(environment), log) as engine, pytest.raises(Cancelled):
         engine.send(LoadModel(ROOT / "models/earthworks.safetensors", "auto"))
-        engine.receive(Detected)
+        engine.receive(BlockDetections)
     assert log.text.startswith("Running on CPU")
 
 

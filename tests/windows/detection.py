@@ -9,7 +9,7 @@ import numpy as np
 from archaeo_detect_plugin.core.grid import Window
 from archaeo_detect_plugin.core.patches import Lattice
 from archaeo_detect_plugin.core.progress import Progress
-from archaeo_detect_plugin.core.requests.detection import Detected, DetectInBlock, LoadModel
+from archaeo_detect_plugin.core.requests.detection import BlockDetections, DetectInBlock, LoadModel
 from archaeo_detect_plugin.core.requests.relief import Visualise
 from archaeo_detect_plugin.core.visualisations import ReliefParameters
 from archaeo_detect_plugin.runtime.client import Engine
@@ -46,7 +46,7 @@ def ask_for_detection(engine, model=BUNDLED):
 
 def detect(engine, model=BUNDLED):
     ask_for_detection(engine, model)
-    return engine.receive(Detected)
+    return engine.receive(BlockDetections)
 
 
 def sky_view(engine):

@@ -9,7 +9,7 @@ import pytest
 
 from archaeo_detect_plugin.core.errors import Cancelled, UserError
 from archaeo_detect_plugin.core.progress import Progress
-from archaeo_detect_plugin.core.requests.detection import Detected, LoadModel
+from archaeo_detect_plugin.core.requests.detection import BlockDetections, LoadModel
 from archaeo_detect_plugin.core.requests.relief import Visualise
 from archaeo_detect_plugin.core.visualisations import ReliefParameters
 from archaeo_detect_plugin.runtime import client
@@ -92,14 +92,14 @@ def test_a_refusal_keeps_its_accents_and_the_engine(shared, folder):
     model.write_text("no model")
     shared.send(LoadModel(model, "cpu"))
     with pytest.raises(UserError, match="Hügel 輪"):
-        shared.receive(Detected)
+        shared.receive(BlockDetections)
     assert np.nanmax(sky_view(shared)) <= 1
 
 
 def test_a_missing_card_is_named(shared):
     shared.send(LoadModel(BUNDLED, "cuda"))
     with pytest.raises(UserError, match="no usable CUDA device"):
-        shared.receive(Detected)
+        shared.receive(BlockDetections)
 
 
 def test_messages_pass_unchanged_whatever_is_printed(installed, folder, monkeypatch):
@@ -135,7 +135,7 @@ def test_qgis_variables_do_not_reach_the_engine(installed, folder, monkeypatch):
 def test_a_crash_is_explained_in_one_line(installed, folder, monkeypatch, body, advice):
     with_handler(monkeypatch, folder, body)
     with pytest.raises(UserError, match=advice) as raised, Engine(installed.python, Progress()) as engine:
-        engine.receive(Detected)
+        engine.receive(BlockDetections)
     assert "\n" not in str(raised.value)
 
 
@@ -144,7 +144,7 @@ def test_a_python_without_torch_is_explained(profile):
         pytest.raises(UserError, match=r"lacks a package.*'torch'"),
         Engine(Path(sys.executable), Progress()) as engine,
     ):
-        engine.receive(Detected)
+        engine.receive(BlockDetections)
 
 
 def test_a_cancel_ends_every_process(started):
@@ -160,7 +160,7 @@ def test_an_engine_that_is_ended_from_outside_is_reported(started):
     max(processes, key=lambda process: len(process.parents())).kill()
     ask_for_detection(engine)
     with pytest.raises(UserError, match="stopped unexpectedly"):
-        engine.receive(Detected)
+        engine.receive(BlockDetections)
 
 
 def test_the_engine_ends_when_qgis_crashes(installed):

@@ -35,7 +35,7 @@ class ObjectPieces:
 
 
 @dataclass(frozen=True)
-class Detected:
+class BlockDetections:
     """Each covers the block's core, and is None unless it was wanted."""
 
     pieces: ObjectPieces | None = None  # None too where there is no object
@@ -44,7 +44,7 @@ class Detected:
 
 
 @dataclass(frozen=True)
-class DetectInBlock(Request[Detected]):
+class DetectInBlock(Request[BlockDetections]):
     handled_in = "inference.detection"
 
     block: Block

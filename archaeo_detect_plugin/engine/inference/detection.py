@@ -14,7 +14,7 @@ from ...core.grid import Window
 from ...core.patches import Block
 from ...core.relief.prominence import prominence
 from ...core.requests.base import LogLine, Notify
-from ...core.requests.detection import Detected, DetectInBlock, LoadModel, ObjectPieces
+from ...core.requests.detection import BlockDetections, DetectInBlock, LoadModel, ObjectPieces
 from ..channels import channel_count
 from ..device import choose_device, describe_device, laid_out
 from ..model_file import load_model
@@ -31,7 +31,7 @@ class Detector:
         network, self._card = load_model(model)
         self._predictor = _predictor(network, self._card, device)
 
-    def detect(self, request: DetectInBlock) -> Callable[[], Detected]:
+    def detect(self, request: DetectInBlock) -> Callable[[], BlockDetections]:
         """The network runs now. The rest can run beside the next block's."""
         if request.stands_alone:
             self._predictor.forget()
@@ -52,7 +52,7 @@ def load(request: LoadModel, notify: Notify) -> None:
 
 
 @DetectInBlock.handler
-def detect(request: DetectInBlock, notify: Notify) -> Callable[[], Detected]:
+def detect(request: DetectInBlock, notify: Notify) -> Callable[[], BlockDetections]:
     return _DETECTOR.detect(request)
 
 
@@ -67,7 +67,7 @@ def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Pre
     return Predictor(network, card, device, in_rows=True)
 
 
-def _detected(request: DetectInBlock, card: ModelCard, probabilities: np.ndarray) -> Detected:
+def _detected(request: DetectInBlock, card: ModelCard, probabilities: np.ndarray) -> BlockDetections:
     block = request.block
     in_core = probabilities[(..., *block.core.within(block.view))]
     pieces = class_map = None
@@ -80,7 +80,7 @@ def _detected(request: DetectInBlock, card: ModelCard, probabilities: np.ndarray
     if request.wants_class_map:
         class_map = likeliest_class(in_core) + 1
         class_map[strength_of(in_core, card) < request.threshold] = 0
-    return Detected(pieces, class_map, in_core if request.wants_probabilities else None)
+    return BlockDetections(pieces, class_map, in_core if request.wants_probabilities else None)
 
 
 def _pieces(card: ModelCard, objects: Objects, heights: np.ndarray, block: Block) -> ObjectPieces:

@@ -15,7 +15,7 @@ from ...core.errors import UserError
 from ...core.grid import Bounds, Window
 from ...core.patches import Block
 from ...core.progress import Progress
-from ...core.requests.detection import Detected, DetectInBlock
+from ...core.requests.detection import BlockDetections, DetectInBlock
 from ...geo.raster.coverage import FLAT, SEARCHED, regions
 from ...geo.raster.reader import GridReader
 from ...geo.raster.result_rasters import ClassRaster, ProbabilityRaster
@@ -136,7 +136,7 @@ class _RasterSearch:
         cells = sum(block.core.cells for block in self._blocks())
         requests = map(self._request, self._blocks())
         for (core, valid), reply in answers(engine, requests, search.blocks_ahead):
-            found = reply or Detected()
+            found = reply or BlockDetections()
             yield traced(core, found.pieces)
             if classes:
                 classes.write_block(np.uint8(0) if found.class_map is None else found.class_map, valid, core)
