@@ -24,9 +24,13 @@ export QT_QPA_PLATFORM := offscreen
 demo: zip $(ENGINE_READY)
 	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
 
+# The engine's tests run beside the others, and the target fails if either set does.
 test: zip $(ENGINE_READY) $(OLD_PYTHON)
-	"$(ARCHAEO_PYTHON)" -m pytest tests/engine
-	$(IN_QGIS) OMP_NUM_THREADS=1 python -m pytest tests --ignore tests/engine -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 "$(ARCHAEO_PYTHON)" -m pytest tests/engine > build/engine-tests.log 2>&1 & engine=$$!; \
+	$(IN_QGIS) OMP_NUM_THREADS=1 python -m pytest tests --ignore tests/engine -n 2 --dist worksteal; in_qgis=$$?; \
+	wait $$engine; in_engine=$$?; \
+	cat build/engine-tests.log; \
+	test $$in_qgis = 0 && test $$in_engine = 0
 
 # The same detection runs on Linux first, for the tests to compare with.
 test-windows: $(ENGINE_READY) $(WINDOWS_READY)

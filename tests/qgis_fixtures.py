@@ -19,6 +19,7 @@ from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
 
 from archaeo_detect_plugin.runtime import client
 from tests import landscape, support
+from tests.clean_profile import CleanProfile
 from tests.engine_forks.client import EngineForks
 from tests.support import Log
 
@@ -48,6 +49,19 @@ def provider(qgis_app, qgis_processing, forked_engines):
 def at_most_the_idle_engine_is_left():
     yield
     assert len(support.engines()) <= 1
+
+
+@pytest.fixture
+def short_epochs(monkeypatch):
+    """Training takes two steps an epoch."""
+    monkeypatch.setattr(client, "_LAUNCHER", Path(__file__).with_name("short_epochs.py"))
+
+
+@pytest.fixture(scope="session")
+def profile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home") / "Žiga Čož" / "Gräber 古墳"
+    folder.mkdir(parents=True)
+    return CleanProfile(folder)
 
 
 @pytest.fixture

@@ -45,18 +45,17 @@ def engine_python():
 
 
 def engines():
-    return [
-        child
-        for child in psutil.Process().children(recursive=True)
-        if child.status() != "zombie"
-        and "launch.py" in " ".join(child.cmdline())
-        and not _forks_engines(child)
-    ]
+    return [child for child in psutil.Process().children(recursive=True) if _is_engine(child)]
 
 
-def _forks_engines(process):
-    """Its forks have the same command line."""
-    return str(SERVER) in process.cmdline() and process.ppid() == os.getpid()
+def _is_engine(process):
+    try:
+        command = process.cmdline()
+        # A fork has the command line of its server, which is a child of ours.
+        is_fork = str(SERVER) in command and process.ppid() != os.getpid()
+        return process.status() != "zombie" and (is_fork or "launch.py" in " ".join(command))
+    except psutil.NoSuchProcess:
+        return False
 
 
 def write_safetensors(path, weights, card_text):

@@ -11,15 +11,8 @@ import pytest
 
 from archaeo_detect_plugin.workflows.shared.search import BUNDLED_MODEL
 from tests import landscape
-from tests.clean_profile import CleanProfile, built_zip, flags
+from tests.clean_profile import built_zip, flags
 from tests.support import dark_picture, read_layer, wait_until
-
-
-@pytest.fixture(scope="module")
-def profile(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("home") / "Žiga Čož" / "Gräber 古墳"
-    folder.mkdir(parents=True)
-    return CleanProfile(folder)
 
 
 def test_the_zip_holds_real_files_and_is_small():

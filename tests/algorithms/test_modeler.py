@@ -55,7 +55,7 @@ def test_the_ready_model_misses_no_site_beyond_the_raster(run, dtm, tmp_path):
     assert [row["status"] for row in read_layer(results["compared"])] == ["new"] * len(landscape.SITES)
 
 
-def test_the_terrain_algorithms_chain(log, dtm, tmp_path):
+def test_the_terrain_algorithms_chain(short_epochs, log, dtm, tmp_path):
     write_tiles(tmp_path / "tiles", landscape.heights(), shift=(0, 0))
     small = {"EPOCHS": 1, "PATCH_SIZE": "64", "ARCHITECTURE": "simplenet"}
     results = run_chain(

@@ -92,9 +92,11 @@ def test_from_points_to_a_score_on_other_ground(run, train, tmp_path, log):
 
 
 @pytest.mark.parametrize("cell", [0.5, 1])
-def test_nothing_outside_the_area_is_used(train, tmp_path, log, cell):
+def test_nothing_outside_the_area_is_used(train, short_epochs, colour_model, tmp_path, log, cell):
+    """The first model finds the discs already, so it scores 1 if the labels still lie on them."""
     west, north = landscape.WEST, landscape.NORTH
-    results = train(feedback=log, AREA=f"{west + 36},{west + 180},{north - 144},{north - 36}", CELL_SIZE=cell)
+    area = f"{west + 36},{west + 180},{north - 144},{north - 36}"
+    results = train(feedback=log, AREA=area, CELL_SIZE=cell, START_FROM=colour_model)
     record = read_card(tmp_path / "m.safetensors").training
     assert "Class site: 12 labels" in str(log)
     assert sum(record["training_cells"] + record["validation_cells"]) * cell**2 == pytest.approx(
@@ -103,9 +105,9 @@ def test_nothing_outside_the_area_is_used(train, tmp_path, log, cell):
     assert read_card(Path(results["OUTPUT"])).scores["validation"]["objects"]["site"]["f1"] == 1
 
 
-def test_a_seed_repeats_a_run(train, tmp_path):
+def test_a_seed_repeats_a_run(train, short_epochs, tmp_path):
     def weights(seed):
-        train(SEED=seed, PATCH_SIZE=64, RADIUS=QgsProperty.fromField("r"))
+        train(SEED=seed, EPOCHS=2, PATCH_SIZE=64, RADIUS=QgsProperty.fromField("r"))
         content = (tmp_path / "m.safetensors").read_bytes()
         return content[8 + int.from_bytes(content[:8], "little") :]
 
@@ -170,7 +172,7 @@ def test_fine_tuning_the_bundled_model_with_a_new_class(train, tmp_path):
 
 
 @pytest.mark.parametrize("mishap", ["cancel", "crash"])
-def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, tmp_path, log, mishap):
+def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, short_epochs, tmp_path, log, mishap):
     (tmp_path / "m.safetensors").write_bytes(b"earlier")
     stop_idle_engine()
 

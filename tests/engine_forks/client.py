@@ -21,17 +21,17 @@ SERVER = Path(__file__).with_name("server.py")
 
 class EngineForks:
     def __init__(self, python):
-        self._usual_command = python_command(python, str(client._LAUNCHER))
+        self._python = python
         self._channel, far_end = socket.socketpair()
         self._lock = threading.Lock()
         with far_end:
-            command = python_command(python, str(SERVER), str(client._LAUNCHER))
-            self._server = start(command, client._TUNING, stdin=far_end)
+            self._server = start(python_command(python, str(SERVER)), client._TUNING, stdin=far_end)
 
     def start(self, command, variables, **streams):
         """Stands in for the runtime's `start`."""
-        if (command, variables) == (self._usual_command, client._TUNING):
-            return ForkedEngine(self)
+        launcher = command[-1]
+        if command == python_command(self._python, launcher) and variables == client._TUNING:
+            return ForkedEngine(self, launcher)
         return start(command, variables, **streams)
 
     def ask(self, action, argument, pipes=()):
@@ -47,11 +47,11 @@ class EngineForks:
 class ForkedEngine:
     """As much of `subprocess.Popen` as the runtime uses."""
 
-    def __init__(self, forks):
+    def __init__(self, forks, launcher):
         self._forks, self._lock, self.returncode = forks, threading.Lock(), None
         (their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe(), os.pipe()
         theirs = [their_stdin, their_stdout, their_stderr]
-        self.pid = forks.ask("fork", str(Path.cwd()), theirs)
+        self.pid = forks.ask("fork", [launcher, str(Path.cwd())], theirs)
         for pipe in theirs:
             os.close(pipe)
         self.stdin = os.fdopen(stdin, "wb")

@@ -1,4 +1,4 @@
-"""`python server.py LAUNCHER`: loads the engine's libraries once, and forks an engine whenever asked.
+"""A script that loads the engine's libraries once, and forks an engine whenever asked.
 
 Standard input is a socket. Each request gets one reply, and both are JSON.
 """
@@ -34,18 +34,18 @@ def serve(channel):
         else:
             reply = os.fork()
             if reply == 0:
-                become_engine(pipes, folder=argument)
+                become_engine(pipes, *argument)
         for pipe in pipes:
             os.close(pipe)
         channel.sendall(json.dumps(reply).encode())
 
 
-def become_engine(pipes, folder):
+def become_engine(pipes, launcher, folder):
     for number, pipe in enumerate(pipes):
         os.dup2(pipe, number)
         os.close(pipe)
     os.chdir(folder)
-    runpy.run_path(sys.argv[1], run_name="__main__")
+    runpy.run_path(launcher, run_name="__main__")
     sys.exit()
 
 

@@ -150,7 +150,7 @@ def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, tmp_path):
     assert (len(rows), [is_magenta(row) for row in after]) == (64, [False] * 32)
 
 
-def test_the_bundled_model_keeps_all_its_classes_after_a_review_of_one(run, tmp_path):
+def test_the_bundled_model_keeps_all_its_classes_after_a_review_of_one(run, short_epochs, tmp_path):
     dtm = landscape.write_raster(tmp_path / "dtm.tif", landscape.heights(rows=768, columns=768))
     run("detect", INPUT=dtm, OUTPUT=tmp_path / "found.gpkg")
     labels = edit_layer(tmp_path / "found.gpkg", {9: {"verdict": "rejected"}})

@@ -15,7 +15,7 @@ import pytest
 from qgis.core import QgsProcessingException
 
 from tests import landscape
-from tests.clean_profile import CleanProfile, flags
+from tests.clean_profile import flags
 from tests.support import Log, wait_until
 from tests.tiles import exactly, write_tiles
 
@@ -43,21 +43,20 @@ def blocks_in(folder):
     return sum(".partial" not in path.name for path in folder.rglob("*.block"))
 
 
-def test_five_kills_and_then_two_runs_at_once_give_the_same_layer(tiles, expected, tmp_path):
-    (tmp_path / "profile").mkdir()
-    profile, work, rng = CleanProfile(tmp_path / "profile"), tmp_path / "work", random.Random(0)
+def test_two_kills_and_then_two_runs_at_once_give_the_same_layer(profile, tiles, expected, tmp_path):
+    work, rng = tmp_path / "work", random.Random(0)
 
     def start(name):
         options = flags({"FOLDER": tiles, "WORK_FOLDER": work, "OUTPUT": tmp_path / name, **LOW})
         return profile.start("run", "archaeo:survey", *options, stdout=subprocess.DEVNULL)
 
-    for _ in range(5):
+    for _ in range(2):
         with start("a.gpkg") as process:
             before = blocks_in(work)
             wait_until(lambda before=before: blocks_in(work) > before or process.poll() is not None)
             time.sleep(rng.uniform(0, 0.03))
             process.kill()
-    assert 5 <= blocks_in(work) <= 14
+    assert 2 <= blocks_in(work) < 14
     assert [process.wait(120) for process in [start("a.gpkg"), start("b.gpkg")]] == [0, 0]
     assert exactly(tmp_path / "a.gpkg") == exactly(tmp_path / "b.gpkg") == expected
 

@@ -88,7 +88,9 @@ def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
     assert read_card(tmp_path / "m.safetensors").threshold == read_card(BUNDLED_MODEL).threshold
 
 
-def test_real_labels_mix_with_simulated_ones_and_are_scored_apart(run, cemetery, inventory, tmp_path):
+def test_real_labels_mix_with_simulated_ones_and_are_scored_apart(
+    run, short_epochs, cemetery, inventory, tmp_path
+):
     run(
         "train",
         INPUT=[cemetery],
@@ -97,7 +99,7 @@ def test_real_labels_mix_with_simulated_ones_and_are_scored_apart(run, cemetery,
         RADIUS=7,
         SIMULATE=True,
         SIMULATED_CLASSES="bomb_crater, Barrow",
-        MAX_MINUTES=0.02,
+        EPOCHS=1,
         OUTPUT=tmp_path / "m.safetensors",
         REPORT=tmp_path / "r.html",
     )
@@ -122,22 +124,22 @@ def test_by_default_a_new_name_for_mounds_starts_from_the_bundled_barrow(run, ce
         "the bundled model",
         1,
     )
+    assert 0 < card.training["steps"] < card.training["steps_per_epoch"]
 
 
-def test_labels_without_a_class_take_the_one_simulated_kind(run, cemetery, inventory, tmp_path):
-    given = {"INPUT": [cemetery], "LABELS": inventory, "RADIUS": 7, "SIMULATE": True, "MAX_MINUTES": 0.01}
+def test_labels_without_a_class_take_the_one_simulated_kind(run, short_epochs, cemetery, inventory, tmp_path):
+    given = {"INPUT": [cemetery], "LABELS": inventory, "RADIUS": 7, "SIMULATE": True, "EPOCHS": 1}
     with pytest.raises(QgsProcessingException, match="do not say which they are"):
         run("train", **given, OUTPUT=tmp_path / "m.safetensors")
     run("train", **given, SIMULATED_CLASSES="barrow", OUTPUT=tmp_path / "m.safetensors")
     card = read_card(tmp_path / "m.safetensors")
     assert [entry.name for entry in card.classes] == ["barrow"]
     assert card.scores["validation"]["objects"]["barrow"]["hits"] > 0
-    assert 0 < card.training["steps"] < card.training["steps_per_epoch"]
 
 
-def test_a_model_that_is_blind_to_a_class_says_so(run, log, cemetery, tmp_path):
+def test_a_model_that_is_blind_to_a_class_says_so(run, short_epochs, log, cemetery, tmp_path):
     outputs = {"OUTPUT": tmp_path / "m.safetensors", "REPORT": tmp_path / "r.html"}
-    run("train", log, INPUT=[cemetery], SIMULATE=True, FIRST_WEIGHTS="random", MAX_MINUTES=0.01, **outputs)
+    run("train", log, INPUT=[cemetery], SIMULATE=True, FIRST_WEIGHTS="random", EPOCHS=1, **outputs)
     for text in (str(log), (tmp_path / "r.html").read_text("utf-8")):
         assert "The model found none of the held-out" in text
 

@@ -95,7 +95,7 @@ def test_the_remembered_model_is_not_mistaken_or_overwritten(run, own_review):
         run("train", **given, FIRST_WEIGHTS="random")
 
 
-def test_a_local_name_does_not_compete_with_simulated_barrows(run, cemetery, tmp_path):
+def test_a_local_name_does_not_compete_with_simulated_barrows(run, short_epochs, cemetery, tmp_path):
     rows = [(point(site.east, site.south), {"class": "Grabhügel"}) for site in MOUNDS]
     labels = write_layer(tmp_path / "known.gpkg", rows)
     model = run(
@@ -104,7 +104,7 @@ def test_a_local_name_does_not_compete_with_simulated_barrows(run, cemetery, tmp
         LABELS=labels,
         RADIUS=7,
         SIMULATE=True,
-        MAX_MINUTES=0.01,
+        EPOCHS=1,
         OUTPUT=tmp_path / "m",
     )["OUTPUT"]
     run("detect", INPUT=cemetery, MODEL=model, OUTPUT=tmp_path / "found.gpkg")
@@ -127,13 +127,13 @@ def test_a_model_of_hillshades_tells_a_mound_from_a_pit(run, tmp_path):
     assert hits["pits"] <= 2
 
 
-def test_a_label_on_the_border_of_two_tiles_counts_once(run, log, tmp_path):
+def test_a_label_on_the_border_of_two_tiles_counts_once(run, short_epochs, log, tmp_path):
     heights, cut = landscape.heights(MOUNDS, 640, 640), 312  # through the third column of mounds
     tiles = [
         write_raster(tmp_path / "west.tif", heights[:, :cut]),
         write_raster(tmp_path / "east.tif", heights[:, cut:], (WEST + cut / 2, 0.5, 0, NORTH, 0, -0.5)),
     ]
     labels = write_layer(tmp_path / "known.gpkg", [(point(site.east, site.south), {}) for site in MOUNDS])
-    model = run("train", log, INPUT=tiles, LABELS=labels, RADIUS=7, MAX_MINUTES=0.01, OUTPUT=tmp_path / "m")
+    model = run("train", log, INPUT=tiles, LABELS=labels, RADIUS=7, EPOCHS=1, OUTPUT=tmp_path / "m")
     assert "Class site: 25 labels" in str(log)
     assert read_card(Path(model["OUTPUT"])).training["labels"].startswith("25 ")
