@@ -9,6 +9,7 @@ from .algorithms.compare_classes import CompareClasses
 from .algorithms.detect import Detect
 from .algorithms.evaluate import Evaluate
 from .algorithms.field_list import FieldList
+from .algorithms.find_similar import FindSimilar
 from .algorithms.install_engine import InstallEngine
 from .algorithms.pretrain import Pretrain
 from .algorithms.relief import Relief
@@ -65,6 +66,7 @@ class Provider(QgsProcessingProvider):
         for algorithm in (
             Detect,
             Survey,
+            FindSimilar,
             Train,
             Pretrain,
             Evaluate,

@@ -1,8 +1,5 @@
 """archaeo:survey"""
 
-import secrets
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +12,18 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterString,
 )
-from qgis.PyQt.QtCore import QStandardPaths
 
 from ..core.errors import UserError
-from ..core.inventory import listed
 from ..core.progress import Progress
 from ..workflows.shared.tile_folder import TileFolder
-from ..workflows.survey.run import Surveyed, SurveySettings, survey
+from ..workflows.survey.run import SurveySettings, survey
 from .support.engine_settings import engine_python
 from .support.outputs.drafts import Outputs
 from .support.outputs.styles import result_layer, style_coverage
 from .support.parameters import Values, crs_text, device_parameter, explained, folder, pattern_parameter
 from .support.search.base import SearchAlgorithm
 from .support.search.coverage import coverage_parameter, write_coverage
+from .support.search.incomplete import default_work_folder, folder_for_incomplete, why_incomplete
 
 
 class Survey(SearchAlgorithm):
@@ -114,15 +110,15 @@ class Survey(SearchAlgorithm):
         except UserError:
             if not scheduler:  # workers have their own
                 raise
-        work = values.path("WORK_FOLDER") or _default_work_folder(outputs)
+        work = values.path("WORK_FOLDER") or default_work_folder(outputs)
         self._settings = SurveySettings(region, self.read_search(values, outputs), work, python, scheduler)
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
         with survey(self._settings, progress) as (found, surveyed):
             crs = QgsCoordinateReferenceSystem.fromWkt(surveyed.crs_wkt)
             if surveyed.problems or surveyed.why_mostly_unfit:
-                files = outputs.keep_as_files(_folder_for_incomplete(self._settings.work_folder, outputs))
-                self.failure = _failure(surveyed, files)
+                files = outputs.keep_as_files(folder_for_incomplete(self._settings.work_folder, outputs))
+                self.failure = why_incomplete("survey", surveyed.problems, files, surveyed.why_mostly_unfit)
             results = self.write_detections(found, crs, outputs, context, progress)
             write_coverage(surveyed.coverage(), crs, outputs, context, progress)
         return results
@@ -130,37 +126,3 @@ class Survey(SearchAlgorithm):
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         super().finish(context, results)
         style_coverage(result_layer(context, results.get("OUTPUT_COVERAGE")))
-
-
-def _folder_for_incomplete(work: Path, outputs: Outputs) -> Path:
-    """One that no other run has used or will use, since any number of surveys may share a work folder."""
-    if all(outputs.path(name) for name in ("OUTPUT", "OUTPUT_COVERAGE") if outputs.wants(name)):
-        return work
-    if not any(work.glob("incomplete_*")):
-        with suppress(FileExistsError):
-            (work / ".incomplete").touch(exist_ok=False)
-            return work
-    # Not mkdtemp, whose folders only their owner can read on Windows.
-    own = work / f"incomplete_{datetime.now():%Y-%m-%d_%H%M}_{secrets.token_hex(4)}"
-    own.mkdir()
-    return own
-
-
-def _default_work_folder(outputs: Outputs) -> Path:
-    if path := outputs.path("OUTPUT"):
-        return path.with_name(f"{path.stem}_work")
-    # Not the profile, which Windows may copy to a server.
-    return Path(
-        QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation), "archaeo_detect"
-    )
-
-
-def _failure(surveyed: Surveyed, files: list[Path]) -> str:
-    names, kept = sorted(surveyed.problems), listed([str(file) for file in files]) or "the output"
-    if not names:
-        return f"The survey is incomplete. {surveyed.why_mostly_unfit} What could be searched is in {kept}."
-    return (
-        f"The survey is incomplete: {len(names)} file(s) could not be searched: {listed(names)}. {names[0]}: "
-        f"{surveyed.problems[names[0]]} All the rest is in {kept}. Replace or remove them and run again; "
-        f"finished blocks are not searched twice. {surveyed.why_mostly_unfit}"
-    ).strip()

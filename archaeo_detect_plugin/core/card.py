@@ -13,6 +13,7 @@ from .networks import ARCHITECTURES, NetworkSpec, encoders_of, find_network
 FORMAT_VERSION = 1
 CARD_KEY = "archaeo_detect"
 SPECTRAL_METHODS = ("mlp", "likelihood")
+BY_EXAMPLE = "by_example"
 PATCH_SIZES = (64, 256)
 COLOURS = ("#e6194b", "#3cb44b", "#1f78ff", "#f5a300", "#911eb4", "#00b8c4", "#f032e6", "#9a6324")
 MAX_BANDS = 256
@@ -116,13 +117,19 @@ class ModelCard:
         return self.input.is_terrain or (self.training.get("recipe") == "default" and not self.input.lit)
 
     @property
+    def is_by_example(self) -> bool:
+        """A saved search by example, which compares pretrained features and was never trained."""
+        return self.architecture == BY_EXAMPLE
+
+    @property
     def network(self) -> NetworkSpec:
-        """A spectral classifier has none."""
+        """A spectral classifier has none, nor has a search by example."""
         return find_network(self.architecture, self.encoder)
 
     def __post_init__(self) -> None:
         _require(
-            self.architecture in (SPECTRAL_METHODS if self.input.is_spectral else ARCHITECTURES),
+            self.architecture
+            in (SPECTRAL_METHODS if self.input.is_spectral else (*ARCHITECTURES, BY_EXAMPLE)),
             "architecture",
         )
         least_units = 1 if self.architecture == "mlp" else 0

@@ -5,6 +5,9 @@ To add a network or an encoder, write its module in `engine/networks` and list i
 
 from dataclasses import dataclass
 
+# In a repository of the model hub, or in a folder that the user gives in its place.
+WEIGHTS_FILE = "model.safetensors"
+
 
 @dataclass(frozen=True)
 class TrainingEffort:

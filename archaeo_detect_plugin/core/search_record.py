@@ -65,6 +65,7 @@ class SearchRecord:
     model_digest: str
     ground: dict[str, Any] | None = None
     written_in: str = ""
+    by_example: bool = False  # then no trained model found the detections
     detections: Mapping[str, Detected] = field(default_factory=dict, repr=False)
     undetected: Mapping[str, Detected] = field(default_factory=dict, repr=False)
 
@@ -92,6 +93,7 @@ def write_record(path: Path, record: SearchRecord, detections: Iterable[tuple[st
         "model_digest": record.model_digest,
         "ground": record.ground,
         "written_in": record.written_in,
+        "by_example": record.by_example,
     }
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("record.json", json.dumps(header))
@@ -116,6 +118,7 @@ def read_record(stored: bytes) -> SearchRecord | None:
                 model_digest=str(header["model_digest"]),
                 ground=dict(header["ground"]) if header["ground"] else None,
                 written_in=str(header["written_in"]),
+                by_example=bool(header["by_example"]),
                 detections=dict(_read_parts(archive, "detections")),
                 undetected=dict(_read_parts(archive, "undetected")),
             )

@@ -14,6 +14,7 @@ from ..core.system.files import replacing
 from .channels import channel_count
 from .networks import build_network
 from .networks.spectral import Likelihood, Perceptron, RankedPerceptron
+from .similar.network import SimilarityNetwork
 
 _CHECKSUM_KEY = "archaeo_detect_sha256"
 # In weights: half of the 4 KB in which disks store files.
@@ -21,6 +22,8 @@ _BLANK_RUN = 512
 
 
 def new_network(card: ModelCard) -> nn.Module:
+    if card.is_by_example:
+        return SimilarityNetwork(card.input.bands, len(card.classes))
     channels, window = channel_count(card.input), card.input.window
     if card.input.ranked:
         return RankedPerceptron(channels, card.hidden_units, len(card.classes))
@@ -77,6 +80,6 @@ def _is_wiped(name: str, tensor: Tensor, card: ModelCard) -> bool:
     if tensor.ndim < 4 or not card.training or tensor.numel() < _BLANK_RUN:
         return False
     # ImageNet weights have dead filters.
-    if not card.input.is_spectral and card.network.imagenet_weights:
+    if card.is_by_example or (not card.input.is_spectral and card.network.imagenet_weights):
         return False
     return not tensor.flatten().unfold(0, _BLANK_RUN, _BLANK_RUN).any(1).all()

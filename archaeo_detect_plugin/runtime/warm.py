@@ -15,7 +15,10 @@ _idle: list[tuple[Engine, threading.Timer]] = []
 
 @contextmanager
 def warm_engine(
-    python: Path, progress: Progress, variables: Mapping[str, str] | None = None
+    python: Path,
+    progress: Progress,
+    variables: Mapping[str, str] | None = None,
+    idle_seconds: float | None = None,
 ) -> Iterator[Engine]:
     """The job must read every reply. An engine is kept only after a job that went well."""
     engine = _take()
@@ -30,7 +33,7 @@ def warm_engine(
         engine.stop()
         raise
     engine.progress = Progress()
-    timer = threading.Timer(_IDLE_SECONDS, stop_idle_engine)
+    timer = threading.Timer(idle_seconds or _IDLE_SECONDS, stop_idle_engine)
     timer.daemon = True
     with _lock:
         spare = bool(_idle)

@@ -4,9 +4,12 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsSettings
+from qgis.PyQt.QtCore import QStandardPaths
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
+from ...core.networks import WEIGHTS_FILE
 from ...runtime.locate import Chosen, chosen_by_user, find_engine_python
+from ...workflows.similar.describing import EngineSetup
 
 PYTHON_SETTING = "ARCHAEO_ENGINE_PYTHON"
 
@@ -22,6 +25,23 @@ def chosen_python() -> Chosen | None:
 
 def engine_python() -> Path:
     return find_engine_python(chosen_python(), engine_home())
+
+
+def installed_weights() -> Path:
+    """Where “Install the engine” puts the pretrained weights for comparing sites."""
+    return engine_home() / "imagenet" / WEIGHTS_FILE
+
+
+def feature_cache() -> Path:
+    # Not in the profile, which Windows may copy to a server.
+    cache = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericCacheLocation)
+    return Path(cache, "archaeo_detect_features")
+
+
+def similarity_setup(weights_folder: Path | None = None) -> EngineSetup:
+    if weights_folder is None and installed_weights().exists():
+        weights_folder = installed_weights().parent
+    return EngineSetup(engine_python(), feature_cache(), weights_folder)
 
 
 def proxy_variables() -> dict[str, str]:

@@ -147,6 +147,15 @@ def device_parameter() -> QgsProcessingParameterDefinition:
     return choice("DEVICE", "Device", ("auto", "cpu", "cuda", "mps"), text, advanced=True)
 
 
+def weights_parameter() -> QgsProcessingParameterDefinition:
+    return explained(
+        folder("IMAGENET_FOLDER", "Folder with pretrained weights"),
+        "For a computer without the internet. It must hold the file model.safetensors from "
+        "huggingface.co/timm/resnet18.a1_in1k.",
+        advanced=True,
+    )
+
+
 def height_factor_parameter() -> QgsProcessingParameterDefinition:
     return explained(
         number("HEIGHT_FACTOR", "Height factor (metres in one height unit)", 1e-6, 1000),

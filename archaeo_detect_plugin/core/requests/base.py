@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 Reply = TypeVar("Reply")
+Asked = TypeVar("Asked")
 
 
 class Notice:
@@ -47,8 +48,8 @@ class Request(Generic[Reply]):
 
     @classmethod
     def handler(
-        cls, function: Callable[[Self, Notify], Reply | Callable[[], Reply]]
-    ) -> Callable[[Self, Notify], Reply | Callable[[], Reply]]:
+        cls: type[Asked], function: Callable[[Asked, Notify], Reply | Callable[[], Reply]]
+    ) -> Callable[[Asked, Notify], Reply | Callable[[], Reply]]:
         """Marks the function that answers this request.
 
         It may return a function that finishes the reply, so that the next request can start meanwhile.

@@ -19,6 +19,9 @@ from ..channels import channel_count
 from ..device import choose_device, describe_device, laid_out
 from ..model_file import load_model
 from ..networks.folding import folded, tuned_for_cpu
+from ..similar.features import Describer
+from ..similar.network import SimilarityNetwork
+from ..similar.predictor import SimilarityPredictor
 from ..spectral.classifying import SpectralPredictor
 from .objects import Objects, find_objects, likeliest_class, strength_of
 from .predictor import Predictor
@@ -56,7 +59,11 @@ def detect(request: DetectInBlock, notify: Notify) -> Callable[[], BlockDetectio
     return _DETECTOR.detect(request)
 
 
-def _predictor(network: nn.Module, card: ModelCard, device: torch.device) -> Predictor | SpectralPredictor:
+def _predictor(
+    network: nn.Module, card: ModelCard, device: torch.device
+) -> Predictor | SpectralPredictor | SimilarityPredictor:
+    if isinstance(network, SimilarityNetwork):
+        return SimilarityPredictor(Describer(network, card, device))
     if card.input.is_spectral:
         return SpectralPredictor(network, card, device)
     network = laid_out(folded(network), device)

@@ -3,15 +3,13 @@
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import nn
 
 from ...core.card import ModelCard
-from ...core.errors import UserError
 from ...core.training import TrainingPlan
 from ...core.training_tiles import BACKGROUND
 from ..channels import channel_count
+from ..imagenet import load_imagenet, weights_at_hand, weights_from_hub
 from ..model_file import load_model, new_network
 from ..networks import head_of, module_of
 
@@ -50,25 +48,7 @@ def _inherited_outputs(card: ModelCard, earlier_card: ModelCard, plan: TrainingP
 
 
 def _load_imagenet(network: nn.Module, card: ModelCard, folder: str) -> None:
-    repository = card.network.imagenet_weights
-    offline = (
-        f"Download model.safetensors from huggingface.co/{repository}, and give its folder as "
-        "IMAGENET_FOLDER."
-    )
-    path = Path(folder, "model.safetensors") if folder else _download(repository, offline)
-    try:
-        module_of(card.network).load_imagenet(network, load_file(path), channel_count(card.input))
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise UserError(
-            f"{path} is missing, or does not hold weights for {card.encoder}. {offline}"
-        ) from error
-
-
-def _download(repository: str, remedy: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        # No revision is pinned: the file holds only numbers, whose shapes are checked.
-        return Path(hf_hub_download(repository, "model.safetensors"))  # nosec B615
-    except Exception as error:  # the hub's client raises many kinds, and they change between releases
-        raise UserError(f"The ImageNet weights could not be fetched. {remedy}") from error
+    spec = card.network
+    path = weights_at_hand(spec, Path(folder)) if folder else weights_from_hub(spec)
+    channels = channel_count(card.input)
+    load_imagenet(path, spec, lambda weights: module_of(spec).load_imagenet(network, weights, channels))

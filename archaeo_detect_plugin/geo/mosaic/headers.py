@@ -51,6 +51,10 @@ class Tile(NamedTuple):
         return self.name, *self[3:]
 
 
+def files_that_count(files: Iterable[str]) -> list[str]:
+    return [file for file in files if not file.lower().endswith(_VIEWING_AIDS)]
+
+
 def stamp_of(files: Iterable[str]) -> str:
     # Unpacking or copying over a file can keep its size and its time of change, but not its ctime.
     return " ".join(f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}" for info in map(os.stat, files))
@@ -64,7 +68,7 @@ def read_header(candidate: ListedFile) -> Tile:
         beside = {} if packed else {"sibling_files": candidate.beside}
         dataset = gdal.OpenEx(candidate.path, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, **beside)
         listed = [] if packed else dataset.GetFileList() or []
-        files = candidate.file, *(file for file in listed[1:] if not file.lower().endswith(_VIEWING_AIDS))
+        files = candidate.file, *files_that_count(listed[1:])
         transform, crs = dataset.GetGeoTransform(can_return_null=True), dataset.GetProjection()
         stamp = stamp_of(files)
     except (RuntimeError, OSError) as error:

@@ -1,14 +1,11 @@
 """Finding sites in one raster."""
 
-import zlib
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from osgeo import ogr
 
 from ...core.card import ModelCard
 from ...core.errors import UserError
@@ -16,7 +13,7 @@ from ...core.grid import Bounds, Window
 from ...core.patches import Block
 from ...core.progress import Progress
 from ...core.requests.detection import BlockDetections, DetectInBlock
-from ...geo.raster.coverage import FLAT, SEARCHED, regions
+from ...geo.raster.coverage import FLAT, SEARCHED
 from ...geo.raster.reader import GridReader
 from ...geo.raster.result_rasters import ClassRaster, ProbabilityRaster
 from ...geo.raster.source import RasterInput, Source
@@ -26,7 +23,7 @@ from ...runtime.client import Engine
 from ...runtime.pipeline import answers
 from ...runtime.warm import warm_engine
 from ..shared.inputs import area_window, reader_for_card
-from ..shared.search import Found, Search, SearchSettings
+from ..shared.search import CoverageLog, Found, Search, SearchSettings
 from ..shared.unfit import refuse_mostly_unfit, report_unsearched
 
 _LEAST_SIDE_CELLS = 8
@@ -54,10 +51,12 @@ def detect(settings: DetectSettings, progress: Progress) -> Iterator[Found]:
             engine.send(settings.load_request())
             reader = reader_for_card(Source(settings.raster), card, progress)
             search = _RasterSearch(settings, card, reader, progress)
-            found = Found(card, store, search.run(engine, store), search.regions, reader.source.scale)
+            found = Found(
+                card, store, search.run(engine, store), search.coverage.regions, reader.source.scale
+            )
         summary = f" and found {found.summary()}" if settings.polygons else ""
         progress.info(f"Searched {found.searched_km2:.4g} km²{summary}.")
-        report_unsearched(search.areas_m2, progress)
+        report_unsearched(search.coverage.areas_m2, progress)
         yield found
 
 
@@ -86,16 +85,7 @@ class _RasterSearch:
                 "larger raster."
             )
         self._least, self._most = np.inf, -np.inf
-        self.areas_m2: dict[int, float] = defaultdict(float)
-        # Packed, a block's statuses take a few dozen bytes.
-        self._squares: list[tuple[Window, int, bytes]] = []
-
-    def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
-        blocks = (
-            (window, np.frombuffer(zlib.decompress(packed), np.uint8).reshape(rows, -1))
-            for window, rows, packed in self._squares
-        )
-        return regions(blocks, self._area, self._search.grid)
+        self.coverage = CoverageLog(self._search)
 
     def run(self, engine: Engine, store: DetectionStore) -> float:
         """Returns the square kilometres searched."""
@@ -114,8 +104,8 @@ class _RasterSearch:
                     closing(ProbabilityRaster(settings.probability_raster, *layout))
                 )
             search.collect(self._pieces(engine, classes, probabilities), store, self._progress)
-            refuse_mostly_unfit(self._reader, self.areas_m2)
-            if not self.areas_m2[SEARCHED] + self.areas_m2[FLAT]:
+            refuse_mostly_unfit(self._reader, self.coverage.areas_m2)
+            if not self.coverage.areas_m2[SEARCHED] + self.coverage.areas_m2[FLAT]:
                 where = "" if settings.area is None else " in the area"
                 raise UserError(
                     f"{source.name} has no data{where}, so nothing was searched. Choose ground that it "
@@ -127,7 +117,7 @@ class _RasterSearch:
                 )
             if classes and not self._by_cell:
                 classes.burn(store, self._progress)
-        return self.areas_m2[SEARCHED] / 1e6
+        return self.coverage.searched_km2
 
     def _pieces(
         self, engine: Engine, classes: ClassRaster | None, probabilities: ProbabilityRaster | None
@@ -154,10 +144,7 @@ class _RasterSearch:
     def _request(self, block: Block) -> tuple[tuple[Window, np.ndarray], DetectInBlock | None]:
         """Tagged with the block's core and its valid cells."""
         values, causes = self._reader.read_with_causes(block.source)
-        window, squares, areas_m2 = self._search.coverage(block, values, causes)
-        self._squares.append((window, len(squares), zlib.compress(squares.tobytes(), 1)))
-        for status, area in areas_m2.items():
-            self.areas_m2[status] += area
+        self.coverage.add(self._search.coverage(block, values, causes))
         core = values[0][block.core.within(block.source)]
         valid = np.isfinite(core)
         if not valid.any():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 from osgeo import osr
@@ -11,6 +11,7 @@ from ...core.errors import UserError
 from ...core.grid import Grid, Window
 from ...core.progress import Progress
 from ...geo.mosaic.headers import Tile, read_header
+from ...geo.mosaic.index import TileIndex
 from ...geo.mosaic.layout import layout_for
 from ...geo.mosaic.reader import Mosaic, OpenTile
 from ...geo.raster.conversion import Conversion
@@ -55,15 +56,7 @@ def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
     cell = _cell_size(layout_for(tiles, None).cell_size_m, is_terrain)
     layout = layout_for(tiles, cell)
     bands = 1 if is_terrain else Source(RasterInput(tiles[0].path)).band_count
-    tops, lefts, bottoms, rights = np.array(
-        [astuple(layout.window_of(tile)) for tile in progress.checked(tiles)]
-    ).T
-
-    def under(window: Window) -> list[Tile]:
-        near = (
-            (tops < window.bottom) & (bottoms > window.top) & (lefts < window.right) & (rights > window.left)
-        )
-        return [tiles[index] for index in np.flatnonzero(near)]
+    under = TileIndex(tiles, layout.window_of).under
 
     def open_tile(tile: Tile) -> OpenTile:
         source = CachedSource(RasterInput(tile.path, tile.crs, height_factor=region.height_factor))

@@ -1,5 +1,7 @@
 """What is the same in a search of one raster and of many: the requests, and which objects are kept."""
 
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +21,7 @@ from ...core.progress import Progress
 from ...core.reporting import AREA_DIGITS, CONFIDENCE_DIGITS, ReportingRule
 from ...core.requests.detection import DetectInBlock, LoadModel
 from ...geo.metres import GroundScale
-from ...geo.raster.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNFIT, Cause, statuses
+from ...geo.raster.coverage import FLAT, SEARCHED, SQUARE_CELLS, STATUSES, UNFIT, Cause, regions, statuses
 from ...geo.vector.detections import DetectionStore
 from ...geo.vector.outlines import first_corner, rectangle, rings_of, rings_on_map
 from ...geo.vector.shapes import polygons_of, union
@@ -166,7 +168,9 @@ class Search:
                 cells[status] = np.count_nonzero(inside & (valid if status == FLAT else ~valid))
         cells[SEARCHED] -= cells.get(FLAT, 0)
         cell_area = self.cell_area((core.top + core.bottom) / 2, (core.left + core.right) / 2)
-        return BlockCoverage(window, squares, {status: count * cell_area for status, count in cells.items()})
+        return BlockCoverage(
+            window, squares, {status: float(count * cell_area) for status, count in cells.items()}
+        )
 
     def cell_area(self, row: float, column: float) -> float:
         along_x, along_y = self.scale.at(*self.grid.position(row, column))
@@ -200,3 +204,30 @@ class Search:
             column, row = piece.outline.Centroid().GetPoint_2D()
             return [piece.outline] if self.area.holds(row, column) else []
         return polygons_of(piece.outline.Intersection(rectangle(self.area)))
+
+
+class CoverageLog:
+    """The coverage of a search, gathered block by block. `areas_m2` are by status."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self.areas_m2: dict[int, float] = defaultdict(float)
+        # Packed, a block's statuses take a few dozen bytes.
+        self._squares: list[tuple[Window, int, bytes]] = []
+
+    @property
+    def searched_km2(self) -> float:
+        return self.areas_m2[SEARCHED] / 1e6
+
+    def add(self, block: BlockCoverage) -> None:
+        self._squares.append((block.window, len(block.squares), zlib.compress(block.squares.tobytes(), 1)))
+        for status, area in block.areas_m2.items():
+            self.areas_m2[status] += area
+
+    def regions(self) -> Iterator[tuple[int, ogr.Geometry]]:
+        row_by_row = sorted(self._squares, key=lambda entry: (entry[0].top, entry[0].left))
+        blocks = (
+            (window, np.frombuffer(zlib.decompress(packed), np.uint8).reshape(rows, -1))
+            for window, rows, packed in row_by_row
+        )
+        return regions(blocks, self._search.area or self._search.extent, self._search.grid)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...core.errors import UserError
 from ...core.progress import Progress
-from .job import Job, Task
-from .version import PACKAGE, code_digest
+from ..shared.tile_job import Job, Task
+from ..shared.version import PACKAGE, code_digest
 from .worker import search_row
 
 _CONNECT_S = 10

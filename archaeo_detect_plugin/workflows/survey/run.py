@@ -21,11 +21,12 @@ from ...geo.vector.stitching import BlockPieces
 from ...runtime.warm import warm_engine
 from ..shared.search import Covered, Found, SearchSettings
 from ..shared.tile_folder import TileFolder
+from ..shared.tile_job import Job, Task
+from ..shared.tile_plan import Plan, plan_tiles
 from ..shared.unfit import report_unsearched, unfit_area, why_mostly_unfit
 from .block_files import packed
 from .cluster import on_cluster
-from .job import Job, Task, search_blocks
-from .plan import Plan, plan_survey
+from .searching import search_blocks
 from .work_folder import Blocks, WorkFolder
 
 # Going down stripes of this many blocks, the tiles and patches of the row above are still at hand.
@@ -95,14 +96,9 @@ class Surveyed:
 @contextmanager
 def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found, Surveyed]]:
     """The results can be read until the context ends."""
-    settings.search.card()  # refuses under the user's name for the model
-    work = WorkFolder(settings.work_folder)
-    plan = plan_survey(
-        settings.region,
-        replace(settings.search, model=work.keep_model(settings.search.model)),
-        work,
-        progress,
-    )
+    card, work = settings.search.card(), WorkFolder(settings.work_folder)
+    with_kept_model = replace(settings.search, model=work.keep_model(settings.search.model))
+    plan = plan_tiles(settings.region, with_kept_model, card, work.header, progress)
     search, blocks = plan.job.search, Blocks(work, plan.job)
     waiting = [task for task in progress.checked(plan.tasks) if not blocks.is_done(task)]
     if waiting and blocks.has_other_versions():

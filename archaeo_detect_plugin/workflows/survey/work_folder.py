@@ -18,9 +18,9 @@ from ...core.system.files import replacing
 from ...core.system.scratch import clear_partial_files
 from ...geo.mosaic.headers import Tile, read_header, stamp_of
 from ...geo.mosaic.listing import WORK_PREFIX, ListedFile
+from ..shared.tile_job import Job, Task
+from ..shared.version import code_digest
 from .block_files import BlockResult, is_complete, unpacked
-from .job import Job, Task
-from .version import code_digest
 
 FORMAT_VERSION = 1
 # GDAL reads all of such a file to learn where it lies.

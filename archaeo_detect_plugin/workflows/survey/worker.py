@@ -8,9 +8,10 @@ from pathlib import Path
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...runtime.warm import warm_engine
+from ..shared.tile_job import Job
+from ..shared.version import code_digest
 from .block_files import packed
-from .job import Job, search_blocks
-from .version import code_digest
+from .searching import search_blocks
 
 # However many threads a worker has, it runs one engine, and so uses at most one GPU.
 _ENGINE = threading.Lock()

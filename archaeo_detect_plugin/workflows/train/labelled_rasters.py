@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...core.grid import Bounds, Grid
+from ...core.grid import Bounds
 from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, Record
 from ...core.progress import Progress
 from ...core.training_tiles import BACKGROUND, IGNORE, UNJUDGED
 from ...geo.raster.reader import GridReader
-from ...geo.raster.resampling import grid_over
-from ...geo.raster.source import RasterInput, Source
+from ...geo.raster.source import RasterInput
 from ...geo.vector.labels import Label, LabelMap, footprint, inner_cell, on_grid
 from ...geo.vector.shapes import union
 from .plan import Planned
@@ -29,13 +28,6 @@ class LabelledRaster:
     labels: Sequence[Record]
     surveyed: Sequence[Record] | None = None
     area: Bounds | None = None
-
-
-def metre_grid(source: Source, area: Bounds | None) -> Grid:
-    """Labels are measured on this, before the model's cell size is known."""
-    grid, _ = grid_over(source.bounds, source.transform, source.metres_per_unit, 1)
-    window = grid.covering(area).clipped(grid.window) if area else grid.window
-    return Grid(*grid.position(window.top, window.left), grid.cell_width, grid.cell_height, *window.shape)
 
 
 def each_once(labels: Sequence[Sequence[Label]]) -> list[Label]:

@@ -9,9 +9,9 @@ from ...core.progress import Progress
 from ...geo.raster.source import RasterInput, Source
 from ...geo.vector.labels import LabelMap
 from ...runtime.client import Engine
+from ..shared.input_recipe import cell_size_for, input_recipe
 from ..shared.inputs import reader_for_model
 from .engine_run import Trained, run_training
-from .input_recipe import cell_size_for, input_recipe
 from .plan import TrainingData, plan_training
 from .settings import TrainSettings
 from .starting_model import named_start

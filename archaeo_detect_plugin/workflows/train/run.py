@@ -13,13 +13,13 @@ from ...geo.raster.reader import GridReader
 from ...geo.raster.source import Source
 from ...geo.vector.labels import Label, on_grid
 from ...runtime.client import Engine
+from ..shared.input_recipe import cell_size_for, input_recipe
 from ..shared.inputs import reader_for_model
+from ..shared.lighting import is_lit, metre_grid
 from ..shared.search import BUNDLED_MODEL
 from .classes import sites_by_class
 from .engine_run import Trained, run_training
-from .input_recipe import cell_size_for, input_recipe
-from .labelled_rasters import LabelledRaster, each_once, labels_on, metre_grid, scenes_for
-from .lighting import is_lit
+from .labelled_rasters import LabelledRaster, each_once, labels_on, scenes_for
 from .likeness import likeness
 from .plan import TrainingData, network_for, plan_training
 from .settings import TrainSettings

@@ -7,7 +7,6 @@ from pathlib import Path
 from ...core.networks import DEFAULT_NETWORK, NetworkSpec, find_network
 
 FIRST_WEIGHTS = ("auto", "bundled", "random")
-INPUT_KINDS = ("auto", "terrain", "imagery", "hillshade")
 DEFAULT_MINUTES = 10
 
 

@@ -39,6 +39,11 @@ def named_start(settings: TrainSettings) -> Model | None:
     start = Model.read(path)
     if start.card.input.is_spectral:
         raise UserError("A spectral classifier cannot be fine-tuned. Train it again with more labels.")
+    if start.card.is_by_example:
+        raise UserError(
+            f"{path.name} is a saved search by example, which cannot be fine-tuned. Search again with more "
+            "examples, or leave the model to fine-tune empty."
+        )
     return start
 
 

@@ -12,7 +12,8 @@ from qgis.core import (
 
 from ....core.networks import ARCHITECTURES, ENCODERS
 from ....core.training import OBJECTIVES, RECIPES, SIMULATED_CLASSES
-from ....workflows.train.settings import DEFAULT_MINUTES, FIRST_WEIGHTS, INPUT_KINDS
+from ....workflows.shared.input_recipe import INPUT_KINDS
+from ....workflows.train.settings import DEFAULT_MINUTES, FIRST_WEIGHTS
 from ..parameters import (
     area_parameter,
     choice,

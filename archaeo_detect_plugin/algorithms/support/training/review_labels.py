@@ -27,7 +27,10 @@ def read_review(values: Values, labels: Features) -> tuple[ReviewSource | None, 
     pairs = zip(labels.texts("class"), verdicts, strict=True)
     classes = frozenset(tidy_class(name) for name, verdict in pairs if verdict != ACCEPTED)
     layer = values.algorithm.parameterAsVectorLayer(values.parameters, "LABELS", values.context)
-    if record := record_of(layer):
+    record = record_of(layer)
+    if record and record.by_example:
+        return ReviewSource(), _searched(record)
+    if record:
         model = Path(record.model_path) if record.model_path else BUNDLED_MODEL
         digest = record.model_digest if record.model_path else ""
         return ReviewSource(model, digest, record.threshold, classes, knows_ground=True), _searched(record)

@@ -1,7 +1,7 @@
 """From a folder to the blocks that cover it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...core.card import ModelCard
@@ -10,11 +10,10 @@ from ...core.grid import Window
 from ...core.progress import Progress
 from ...geo.mosaic.headers import Tile
 from ...geo.mosaic.layout import layout_for
-from ...geo.mosaic.listing import Listing, suffix_of
-from ..shared.search import SearchSettings
-from ..shared.tile_folder import TileFolder, find_tiles
-from .job import Job, Task
-from .work_folder import WorkFolder
+from ...geo.mosaic.listing import ListedFile, Listing, suffix_of
+from .search import SearchSettings
+from .tile_folder import TileFolder, find_tiles
+from .tile_job import Job, Task
 
 _MOST_CELLS = 2 * 10**12  # 500,000 km² at 0.5 m
 _KINDS_TRIED, _TILES_TRIED = 12, 4
@@ -25,12 +24,19 @@ class Plan:
     """`tasks` run row by row. `unplaced` gives the reason for each file whose ground is unknown."""
 
     job: Job
+    tiles: list[Tile]  # also those outside the area, in the order in which they count
     tasks: list[Task]
     unplaced: dict[str, str]
 
 
-def plan_survey(region: TileFolder, settings: SearchSettings, work: WorkFolder, progress: Progress) -> Plan:
-    card, (tiles, listing) = settings.card(), find_tiles(region, work.header, progress)
+def plan_tiles(
+    region: TileFolder,
+    settings: SearchSettings,
+    card: ModelCard,
+    header: Callable[[ListedFile], Tile],
+    progress: Progress,
+) -> Plan:
+    tiles, listing = find_tiles(region, header, progress)
     suited = [tile for tile in tiles if not _is_a_view(tile, card)] or tiles
     layout = layout_for(suited, None if card.input.is_spectral else card.cell_size_m)
     windows = {}
@@ -41,7 +47,7 @@ def plan_survey(region: TileFolder, settings: SearchSettings, work: WorkFolder, 
             listing.problems[tile.name] = str(error)
     area = region.area and layout.covering(region.area, region.area_crs_wkt)
     placed = [windows[tile] for tile in suited if tile in windows]
-    job = Job(settings, layout, Window.spanning(placed), area or None, region.height_factor, {})
+    job = Job(settings, card, layout, Window.spanning(placed), area or None, region.height_factor, {})
     inside = {tile: window.clipped(job.area or window) for tile, window in windows.items()}
     if not any(inside[tile].cells for tile in suited if tile in inside):
         raise UserError(
@@ -58,7 +64,8 @@ def plan_survey(region: TileFolder, settings: SearchSettings, work: WorkFolder, 
     used = [tile for tile, window in inside.items() if window.cells]
     job = replace(job, extent=Window.spanning(windows.values()), brightness=_try_tiles(job, used, progress))
     _report(job, {tile: inside[tile] for tile in used}, listing, progress)
-    return Plan(job, _tasks(job, windows), listing.problems)
+    ranked = _ranked(job, list(windows))
+    return Plan(job, ranked, _tasks(job, ranked, windows), listing.problems)
 
 
 def _is_a_view(tile: Tile, card: ModelCard) -> bool:
@@ -121,9 +128,9 @@ def _report(job: Job, used: dict[Tile, Window], listing: Listing, progress: Prog
         progress.warn(f"{name} is left out. {reason}")
 
 
-def _tasks(job: Job, windows: dict[Tile, Window]) -> list[Task]:
-    search, near = job.search, defaultdict(list)
-    window, reach = search.window, search.lattice.reach
+def _ranked(job: Job, tiles: list[Tile]) -> list[Tile]:
+    """Finer cells count first, then files that are not packed, then later names, as in a virtual raster."""
+    search = job.search
 
     def rank(tile: Tile) -> tuple[float, bool]:
         cells = job.layout.window_of(tile) if job.layout.other_crs(tile) else None
@@ -134,8 +141,13 @@ def _tasks(job: Job, windows: dict[Tile, Window]) -> list[Task]:
         )
         return float(f"{size:.1g}"), tile.path != tile.files[0]
 
-    # Finer cells count first, then files that are not packed, then later names, as in a virtual raster.
-    for tile in sorted(sorted(windows, reverse=True), key=rank):
+    return sorted(sorted(tiles, reverse=True), key=rank)
+
+
+def _tasks(job: Job, ranked: Sequence[Tile], windows: dict[Tile, Window]) -> list[Task]:
+    search, near = job.search, defaultdict(list)
+    window, reach = search.window, search.lattice.reach
+    for tile in ranked:
         around = job.layout.reach_of(tile, search.card.input.is_terrain).grown(reach).clipped(window)
         if around.cells:
             for core in search.lattice.cores(around, search.planes):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.grid import Grid
+from ...core.grid import Bounds, Grid
 from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS
-from ...geo.raster.resampling import covering
+from ...geo.raster.resampling import covering, grid_over
 from ...geo.raster.source import Source
 from ...geo.vector.labels import Label, footprint, window_of
 
@@ -18,6 +18,13 @@ _LEAST_SQUARES, _LEAST_SIDE_CELLS = 4, 48
 # Objects whose bright sides point anywhere agree by about one over the root of their number.
 _LEAST_AGREEMENT, _LEAST_EVIDENCE = 0.45, 4
 _MOST_LABELS, _MOST_SIDE_CELLS = 60, 256
+
+
+def metre_grid(source: Source, area: Bounds | None) -> Grid:
+    """Labels are measured on this, before the model's cell size is known."""
+    grid, _ = grid_over(source.bounds, source.transform, source.metres_per_unit, 1)
+    window = grid.covering(area).clipped(grid.window) if area else grid.window
+    return Grid(*grid.position(window.top, window.left), grid.cell_width, grid.cell_height, *window.shape)
 
 
 def is_lit(sources: Sequence[Source], grids: Sequence[Grid], labels: Sequence[Sequence[Label]]) -> bool:

@@ -12,6 +12,7 @@ from ...geo.raster.heights import height_conversion
 from ...geo.raster.kind import RasterKind, raster_kind
 from ...geo.raster.source import Source
 
+INPUT_KINDS = ("auto", "terrain", "imagery", "hillshade")
 # Finer terrain shows little more of an earthwork, and leaves too little ground in a patch.
 _FINEST_TERRAIN_M = 0.25
 

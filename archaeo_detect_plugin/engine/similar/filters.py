@@ -1,0 +1,44 @@
+"""From examples to a class's filter, and from a filter's scores to confidences."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .peaks import LEAST_SCORE, Peaks
+
+_SURE_FINDS = 20
+# So many counter-examples must be alike before half of what they share is taken off a filter.
+_COUNTER_RIDGE = 2
+# The score of the peak of this rank stands for "surely nothing".
+_BACKGROUND_RANK = 300
+_LEAST_SPAN = 0.05
+
+
+def fit_filter(examples: Tensor, finds: Peaks | None, counter_examples: Tensor) -> Tensor:
+    """The examples' mean direction, helped by the surest `finds` of a first pass, if there was one."""
+    direction = functional.normalize(examples, dim=1).mean(0)
+    if finds is not None and len(finds.scores):
+        sure = torch.from_numpy(finds.best(_SURE_FINDS).vectors).float()
+        direction += functional.normalize(sure, dim=1).mean(0)
+    if len(counter_examples):
+        # The smallest change that lowers the scores of those counter-examples that have any.
+        wrong = functional.normalize(counter_examples, dim=1)
+        excess = (wrong @ direction).clamp(min=0)
+        likeness = wrong @ wrong.T + _COUNTER_RIDGE * torch.eye(len(wrong))
+        direction -= wrong.T @ torch.linalg.solve(likeness, excess)
+    return functional.normalize(direction, dim=0)
+
+
+def fit_anchors(finds: Peaks) -> tuple[float, float]:
+    """The scores of background and of sure finds."""
+    scores = finds.best(_BACKGROUND_RANK).scores
+    low = float(scores[-1]) if len(scores) == _BACKGROUND_RANK else LEAST_SCORE
+    high = float(scores[:_SURE_FINDS].mean()) if len(scores) else 0
+    return low, max(high, low + _LEAST_SPAN)
+
+
+def confidences(peaks: Peaks, anchors: Tensor) -> np.ndarray:
+    """Between 0.01 and 1: 0.03 at a class's low anchor, and 0.88 at its high one."""
+    low, high = anchors.double().numpy()[peaks.classes].T
+    return 0.01 + 0.99 / (1 + np.exp(4 - 6 * (peaks.scores - low) / (high - low)))
