@@ -13,7 +13,7 @@ class OldPythonNotice:
         self._iface = iface
         self._text = (
             f"This QGIS has Python {platform.python_version()}, and Archaeo Detect needs 3.10 or later. "
-            "Install a newer QGIS: Help > About shows which Python it has. On a Mac, the networks also need "
+            "Install a newer QGIS: Help > About shows which Python it has. On a Mac, the engine also needs "
             "Apple silicon and macOS 14 or later."
         )
 

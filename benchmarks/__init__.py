@@ -1,1 +1,1 @@
-"""`make bench`, and the generated landscape and clean profile that the demo and the tests share with it."""
+"""The measurements that `make bench` makes."""

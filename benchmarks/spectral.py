@@ -1,5 +1,6 @@
 """The Kohonen map and the spectral classifiers, on Statlog and Landsat."""
 
+import math
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +23,7 @@ _WIDER = {"HIDDEN_UNITS": 48, "WEIGHT_DECAY": 6e-4, "BALANCE": False, "EPOCHS": 
 def _statlog_files(table: Path, stem: Path) -> tuple[Path, Path, np.ndarray]:
     """The 3 × 3 samples side by side in a raster, a point on the middle of each, and their classes."""
     rows = np.loadtxt(table, np.uint8)
-    windows = np.resize(rows[:, :36], (-(-len(rows) // _SAMPLES_A_ROW), _SAMPLES_A_ROW, 3, 3, 4))
+    windows = np.resize(rows[:, :36], (math.ceil(len(rows) / _SAMPLES_A_ROW), _SAMPLES_A_ROW, 3, 3, 4))
     cells = windows.transpose(4, 0, 2, 1, 3).reshape(4, -1, 3 * _SAMPLES_A_ROW).astype(np.int16)
     down, across = (CELL * (3 * index + 1.5) for index in np.divmod(np.arange(len(rows)), _SAMPLES_A_ROW))
     points = np.column_stack([WEST + across, NORTH - down, rows[:, 36]])

@@ -98,10 +98,8 @@ def _imagery(profile: TimedProfile, data: Path, folder: Path, yardstick: float) 
 
 def relief(profile: TimedProfile, data: Path, results: Path) -> None:
     with TemporaryDirectory(dir=results) as name:
-        raster, array = (
-            write_mosaic(Path(name, "dtm.tif"), terrain_tiles(data), 4, 4, 0.5),
-            Path(name, "dtm.npy"),
-        )
+        raster = write_mosaic(Path(name, "dtm.tif"), terrain_tiles(data), 4, 4, 0.5)
+        array = Path(name, "dtm.npy")
         with gdal.Open(str(raster)) as dataset:
             # A quarter serves: its arrays are far beyond any cache already, and larger ones are no quicker.
             np.save(array, dataset.ReadAsArray(0, 0, 2 * TILE, 2 * TILE))

@@ -47,7 +47,7 @@ def same_ground(profile: TimedProfile, data: Path, results: Path) -> None:
             compare(form, target)
         with gdal.Translate(str(raster), str(source)) as copy:
             heights = copy.ReadAsArray()
-            copy.WriteArray(heights + 1500 * (heights != -9999))
+            copy.WriteArray(heights + np.where(heights == -9999, 0, 1500))
         compare("1,500 m higher", 0.98)
         _moved_ground(profile, source, raster, other)
 

@@ -101,10 +101,8 @@ class _Dubai(_DataSet):
     def __init__(self, profile: TimedProfile, data: Path, results: Path) -> None:
         super().__init__(profile, results)
         self._folder = data / self.name
-        self.training_rasters, self.test_raster = (
-            sorted(self._folder.glob("train_*.tif")),
-            self._folder / "test_5.tif",
-        )
+        self.training_rasters = sorted(self._folder.glob("train_*.tif"))
+        self.test_raster = self._folder / "test_5.tif"
         self.parameters = {"LABELS": self._folder / "train.gpkg", "CLASS_FIELD": "class"}
 
     def training_labels(self, raster: Path) -> np.ndarray:

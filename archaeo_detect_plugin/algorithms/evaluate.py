@@ -148,8 +148,8 @@ class Evaluate(Algorithm):
         self._remarks = list(run.remarks)
         if layer and (later := later_results(layer)):
             self._remarks.append(
-                f"The file of {rows.name} also holds a later result ({listed(later)}), which is not the one "
-                "scored here."
+                f"The file of {rows.name} also holds a later result ({listed(later)}), which is not scored "
+                "here. To score it, choose that layer."
             )
         known_class, only = values.text("CLASS_FIELD"), tidy_class(values.text("ONLY_CLASS"))
         found_class = values.text("INPUT_CLASS_FIELD") or next(
@@ -161,7 +161,7 @@ class Evaluate(Algorithm):
         wanted = [not only or class_key(name) == class_key(only) for name in classes]
         if classes and not any(wanted):
             self.notes.append(
-                f"No detection has the class “{only}”. They have: {listed(sorted(set(classes)))}."
+                f"No detection has the class “{only}”. Their classes are: {listed(sorted(set(classes)))}."
             )
         found = run.found.where(wanted)
         if only and known_class:
@@ -219,9 +219,9 @@ class Evaluate(Algorithm):
 
 
 def _settings(record: SearchRecord | None, known_class: str, only: str) -> dict[str, str]:
-    classes = "Not compared: any detection can match any recorded site."
+    classes = "Classes were not compared, so any detection can match any recorded site."
     if known_class:
-        classes = f"Compared with the inventory's field “{known_class}”."
+        classes = f"Classes were compared with the inventory's field “{known_class}”."
     settings = {"Classes": f"{classes} Only “{only}” is scored." if only else classes}
     if record:
         model = PureWindowsPath(record.model_path).name or "The bundled model"
@@ -235,7 +235,7 @@ def _about_foreign_classes(record: SearchRecord, known_classes: list[Any]) -> li
     if not foreign:
         return []
     return [
-        f"The model does not know these classes of the inventory, so their sites count as missed: "
+        "The model was not trained on these classes of the inventory, so their sites count as missed: "
         f"{listed(foreign)}. To score one class alone, give it as ONLY_CLASS."
     ]
 
@@ -272,11 +272,12 @@ def _why_no_threshold(
     if record is None or run.classes is None:
         if is_from_detect(run.found):
             return (
-                "That needs the record of the search, which this layer lacks. Detect again, and score that."
+                "This layer does not say how it was searched. Run “Detect sites” again, and score the new "
+                "layer."
             )
         return ""
     if run.is_part_of_run:
-        return "Another run would also give the detections that were left out here."
+        return "Some detections were left out here, and a new search would report them again."
     if confidence_field.lower() not in ("", "confidence"):
-        return f"Detect's threshold does not apply to the field “{confidence_field}”."
+        return f"The threshold of “Detect sites” does not apply to the field “{confidence_field}”."
     return why_no_threshold(record, set(compress(run.classes, scored)))

@@ -18,6 +18,7 @@ from ..core.errors import UserError
 from ..core.inventory import tidy_class
 from ..core.progress import Progress
 from ..core.verdicts import NOTE_FIELD
+from ..core.wording import count_of
 from ..geo.mosaic.layout import is_on_earth
 from ..geo.raster.source import RasterInput
 from ..geo.vector.hits import point
@@ -131,7 +132,7 @@ class FieldList(Algorithm):
         outputs.write_features("OUTPUT", fields, Qgis.WkbType.Point, crs, features, context, progress)
         if report:
             write_catalogue(report, listing)
-        progress.info(f"Listed {len(listing.stops)} candidate(s).")
+        progress.info(f"Listed {count_of(len(listing.stops), 'candidate')}.")
         return {"LISTED": len(listing.stops)}
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:

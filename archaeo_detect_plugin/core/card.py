@@ -37,7 +37,7 @@ class SiteClass:
         _require(isinstance(self.name, str) and 0 < len(self.name) <= 200, "class name")
         _require(re.fullmatch("#[0-9a-fA-F]{6}", self.colour) is not None, "class colour")
         _require(isinstance(self.compact, bool), "compact flag")
-        _require(_is_number(self.min_area_m2, 0, 1e9), "least area")
+        _require(_is_number(self.min_area_m2, 0, 1e9), "minimum area")
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class ModelCard:
                 **fields,
             )
         except (json.JSONDecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise ValueError("its card is damaged") from error
+            raise ValueError("the description inside it is damaged") from error
 
 
 def read_card(path: Path) -> ModelCard:
@@ -205,4 +205,4 @@ def _is_number(value: object, least: float, most: float) -> bool:
 
 def _require(condition: bool, what: str) -> None:
     if not condition:
-        raise ValueError(f"its card has an invalid {what}")
+        raise ValueError(f"the description inside it has an invalid {what}")

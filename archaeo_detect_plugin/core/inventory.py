@@ -1,4 +1,4 @@
-"""The user's known sites, as plain values."""
+"""The user's recorded sites, as plain values."""
 
 import base64
 import hashlib
@@ -94,5 +94,7 @@ def with_unnamed_ignored(records: Sequence[Record], progress: Progress | None) -
             "it out."
         )
     if unnamed and progress:
-        progress.warn(f"These labels have no class, and their ground is ignored: {listed(unnamed)}.")
+        progress.warn(
+            f"These labels have no class, so the places that they mark are not used: {listed(unnamed)}."
+        )
     return [record if record.class_name else record._replace(class_name=IGNORE_CLASS) for record in records]

@@ -1,4 +1,4 @@
-"""One-to-one matching of detections to known objects."""
+"""One-to-one matching of detections to recorded sites."""
 
 from collections.abc import Sequence
 

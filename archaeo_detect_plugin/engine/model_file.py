@@ -54,13 +54,13 @@ def load_model(path: Path) -> tuple[nn.Module, ModelCard]:
         weights = load(path.read_bytes())
         network.load_state_dict(weights)
     except (SafetensorError, RuntimeError) as error:
-        raise damaged("its weights do not fit its card") from error
+        raise damaged("its contents do not fit its own description") from error
     # Damaged weights would find nothing, which reads as "no sites".
     checksum = read_metadata(path).get(_CHECKSUM_KEY)
     if checksum is not None and checksum != _checksum(weights):
-        raise damaged("its weights are not those that were saved")
+        raise damaged("its contents have changed since it was saved")
     if not all(tensor.isfinite().all() for tensor in weights.values()):
-        raise damaged("some of its weights are not numbers")
+        raise damaged("some of its values are not numbers")
     if checksum is None and any(_is_wiped(name, tensor, card) for name, tensor in weights.items()):
         raise damaged("part of it is blank, as after a copy that did not finish")
     return network.eval(), card

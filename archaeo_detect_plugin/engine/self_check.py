@@ -29,6 +29,8 @@ def check(request: CheckEngine, notify: Notify) -> EngineChecked:
         expected = network(batch)
         logits = laid_out(network, device)(laid_out(batch, device)).cpu()
     if not torch.allclose(logits, expected, rtol=0, atol=_MOST_ERROR):
-        raise UserError(f"PyTorch gives wrong numbers on {describe_device(device)}.")
+        raise UserError(
+            f"PyTorch gives wrong numbers on {describe_device(device)}, so the engine cannot be used there."
+        )
     build = "cu" + torch.version.cuda.replace(".", "") if torch.version.cuda else "cpu"
     return EngineChecked(str(torch.__version__), build, describe_device(device))

@@ -68,7 +68,8 @@ class MetricPlane:
         geographic.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
         if not geographic.IsGeographic():
             raise UserError(
-                "The layer's CRS is not in metres, and is not tied to the Earth. Set the right CRS on it."
+                "The layer's CRS is not in metres, and does not say where on Earth it lies. Set the right "
+                "CRS on it."
             )
         longitude, latitude = osr.CoordinateTransformation(crs, geographic).TransformPoint(*centre)[:2]
         degrees = math.degrees(geographic.GetAngularUnits())

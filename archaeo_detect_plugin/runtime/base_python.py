@@ -39,7 +39,7 @@ def create_environment(folder: Path, downloads: Downloads, progress: Progress) -
     for python in installed_pythons(_VERSIONS):
         shutil.rmtree(folder, ignore_errors=True)
         if _base_on(python, folder, _VERSIONS, progress):
-            progress.info(f"Building the engine on {python}.")
+            progress.info(f"The engine will use the Python at {python}.")
             run_command(python_command(python_in(folder), "-m", "ensurepip"), downloads.variables, progress)
             return
     if not downloads.allowed:

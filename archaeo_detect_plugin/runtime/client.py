@@ -48,7 +48,10 @@ class Engine:
                 stderr=pipe,
             )
         except OSError as error:
-            raise UserError(f"Cannot start the engine's Python, {python}: {error.strerror}.") from error
+            raise UserError(
+                f"Cannot start the engine's Python, {python}: {error.strerror}. Run “Install the engine” to "
+                "repair it."
+            ) from error
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         # What the engine has said; a MemoryError from a thread; None when the engine has ended.
         self._inbox: queue.SimpleQueue[object] = queue.SimpleQueue()

@@ -70,7 +70,7 @@ def choose_build(device: str, progress: Progress) -> str:
         )
     else:
         progress.warn(
-            f"PyTorch has no build for this NVIDIA card (compute capability {card.capability}), so the CPU "
+            f"PyTorch does not support this NVIDIA card (compute capability {card.capability}), so the CPU "
             "is used."
         )
     return "cpu"

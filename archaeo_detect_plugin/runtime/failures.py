@@ -1,4 +1,4 @@
-"""Known ways in which installing or running the engine fails, with their remedies.
+"""The usual ways in which installing or running the engine fails, with their remedies.
 
 Each table pairs what a library prints with the remedy. The first match wins.
 """
@@ -13,11 +13,11 @@ _Remedies = Sequence[tuple[Sequence[str], str]]
 _INSTALL = "“Install the engine” (archaeo:installengine)"
 _CONNECTION = (
     "Check the internet connection and the proxy under Options > Network, or install offline from a folder "
-    "of wheels."
+    "of packages."
 )
 _NO_SPACE = ("No space left", "Errno 28", "WinError 112]", "Disk quota exceeded", "os error 112")
 _DISK: _Remedies = (
-    (_NO_SPACE, "The disk is full. Free 2 GB, or 8 GB for the cuda build, and run again."),
+    (_NO_SPACE, "The disk is full. Free 2 GB, or 8 GB if you have an NVIDIA graphics card, and run again."),
     (
         ("WinError 206]", "Long Path"),
         "A path is too long for Windows. Turn on long paths in Windows, or use a QGIS profile with a "
@@ -32,8 +32,8 @@ _DISK: _Remedies = (
 _NETWORK: _Remedies = (
     (
         ("SOCKS support",),
-        "pip cannot use a SOCKS proxy. Set an HTTP proxy under Options > Network, or install offline from "
-        "a folder of wheels.",
+        "The installer cannot use a SOCKS proxy. Set an HTTP proxy under Options > Network, or install "
+        "offline from a folder of packages.",
     ),
     (
         ("407 Proxy Authentication", "Tunnel connection failed: 407"),
@@ -62,7 +62,7 @@ _NETWORK: _Remedies = (
 _PACKAGES: _Remedies = (
     (
         ("DO NOT MATCH THE HASHES", ".whl is invalid", "BadZipFile", "Bad CRC"),
-        "A package is damaged. Run again or, if you install from a folder of wheels, copy it afresh.",
+        "A package is damaged. Run again or, if you install offline, copy the folder of packages again.",
     ),
 )
 _NO_VERSION = ("No matching distribution", "not a supported wheel", "ResolutionImpossible")
@@ -102,7 +102,9 @@ _KILLED = -9
 def explain_death(printed: str, exit_code: int | None) -> str:
     """One line on why the engine ended: the remedy if the failure is known, and the last thing printed."""
     if exit_code == _KILLED:
-        return "The engine was killed, perhaps for lack of memory. Close other programs and run again."
+        return (
+            "The system stopped the engine, perhaps for lack of memory. Close other programs and run again."
+        )
     limit = re.search(rf"^{LIMIT_NOTICE}.*$", printed, re.MULTILINE)
     printed = printed.replace(limit[0], "") if limit else printed
     out_of_memory = f"{OUT_OF_MEMORY} {limit[0]}" if limit else OUT_OF_MEMORY
@@ -124,18 +126,18 @@ def explain_pip(printed: str, offline: bool) -> str:
         otherwise = "The engine could not be installed."
     elif offline:
         otherwise = (
-            "A package has no wheel for this computer and Python in the folder of wheels. The folder must be "
+            "The folder of packages lacks one that this computer and its Python need. The folder must be "
             "complete, and made for the same system and Python version."
         )
     elif "(from versions: none)" in printed:
         otherwise = (
             "The package server offered nothing for this computer. Either a firewall or proxy refused the "
-            f"request, or PyTorch has no build for this system. {_CONNECTION}"
+            f"request, or PyTorch is not available for this system. {_CONNECTION}"
         )
     else:
         otherwise = (
-            "A package has no wheel for this computer and Python. PyTorch needs 64-bit Windows, a Linux "
-            "of 2019 or later, or a Mac with Apple silicon and macOS 14."
+            "A package is not available for this computer and its Python. PyTorch needs 64-bit Windows, a "
+            "Linux of 2019 or later, or a Mac with Apple silicon and macOS 14."
         )
     return explain_download(printed, otherwise)
 

@@ -57,7 +57,7 @@ def find_engine_python(chosen: Chosen | None, home: Path) -> Path:
     if all(find_spec(package) for package in _PACKAGES) and (own := qgis_python()):
         return own
     raise UserError(
-        "The engine that runs the networks is not installed yet. Run “Install the engine” from the Archaeo "
+        "The engine that runs the models is not installed yet. Run “Install the engine” from the Archaeo "
         "Detect group of the Processing Toolbox (qgis_process run archaeo:installengine), then run this "
         "again."
     )

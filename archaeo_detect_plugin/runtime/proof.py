@@ -24,7 +24,7 @@ class Proof:
 
 
 def prove_engine(environment: Path, progress: Progress) -> Proof:
-    progress.info("Checking the engine with a forward pass.")
+    progress.info("Checking that the engine can run a model.")
     with Engine(python_in(environment), progress) as engine:
         on_cpu = _proof(engine, "cpu")
         (environment / GPU_FAILED).unlink(missing_ok=True)

@@ -37,9 +37,12 @@ def installed_pythons(versions: Sequence[str]) -> Iterator[Path]:
     # QGIS's Python on macOS is signed so that it refuses extensions that pip installed.
     if own and sys.platform != "darwin" and qgis_python_version() in versions:
         yield own
+    search_paths: list[str | None] = [None]  # None stands for the PATH
+    if sys.platform == "darwin":
+        search_paths += _MAC_FOLDERS
     for version in versions:
         yield from _registered(version)
-        for path in (None, *_MAC_FOLDERS) if sys.platform == "darwin" else (None,):
+        for path in search_paths:
             found = shutil.which(f"python{version}", path=path)
             if found and "QGIS" not in found:
                 yield Path(found)

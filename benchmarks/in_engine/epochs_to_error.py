@@ -14,18 +14,17 @@ _ERRORS, _MOST_EPOCHS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6), 100_000
 torch.set_num_threads(1)
 with np.load(sys.argv[1]) as samples:
     inputs, classes = torch.from_numpy(samples["inputs"]).double(), torch.from_numpy(samples["classes"])
-shares, truth = (
-    torch.full((len(classes),), 1 / len(classes), dtype=torch.float64),
-    torch.nn.functional.one_hot(classes),
-)
+shares = torch.full((len(classes),), 1 / len(classes), dtype=torch.float64)
+truth = torch.nn.functional.one_hot(classes)
 problem = Problem((inputs - inputs.mean(0)) / inputs.std(0), classes, shares, 12, truth.shape[1], decay=0)
 
 
 def backpropagation(weights: torch.Tensor, rate: float) -> Iterator[Point]:
     """Whole-batch gradient descent with momentum 0.9."""
-    velocity = 0 * weights
+    velocity = torch.zeros_like(weights)
     while True:
-        yield (point := problem.at(weights))
+        point = problem.at(weights)
+        yield point
         velocity = 0.9 * velocity - rate * point.gradient()
         weights = weights + velocity
 

@@ -82,10 +82,8 @@ def _compare(
 def _simulated(store: TileStore, lowland: np.ndarray) -> None:
     for name, diameters in _PAPER_DIAMETERS.items():
         SITES[name] = replace(SITES[name], diameters=diameters)
-    rng, values = (
-        np.random.default_rng(0),
-        {entry.name: value for value, entry in enumerate(SIMULATED_CLASSES, 1)},
-    )
+    rng = np.random.default_rng(0)
+    values = {entry.name: value for value, entry in enumerate(SIMULATED_CLASSES, 1)}
     grounds = [
         simulate(heights, np.zeros(heights.shape, np.uint8), 0.5, values, 1, rng) for heights in lowland
     ]
@@ -108,18 +106,12 @@ def _simulated(store: TileStore, lowland: np.ndarray) -> None:
 
 def _real(store: TileStore, heights: np.ndarray, mounds: np.ndarray, cuts: np.ndarray) -> None:
     heights = np.pad(heights, (0, 256), constant_values=np.nan)
-    labels, (rows, columns) = (
-        np.zeros(heights.shape, np.uint8),
-        np.ogrid[: heights.shape[0], : heights.shape[1]],
-    )
+    labels = np.zeros(heights.shape, np.uint8)
+    rows, columns = np.ogrid[: heights.shape[0], : heights.shape[1]]
     near = set()
     for row, column in mounds:
         labels[np.hypot(rows + 0.5 - row, columns + 0.5 - column) <= 15] = 1
-        around = (
-            Window.around(row, column, row, column)
-            .grown(64)
-            .clipped(Window(0, 0, len(labels), len(labels.T)))
-        )
+        around = Window.around(row, column, row, column).grown(64).clipped(Window(0, 0, *labels.shape))
         near |= set(tiles_touching(99, around, store.side))
     labels[np.isnan(heights)] = IGNORE
     amounts, folds = _stored(store, 99, heights, labels, near), []

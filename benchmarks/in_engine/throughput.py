@@ -64,9 +64,8 @@ def _plain(model: Path, card: ModelCard, heights: np.ndarray, whole: Window, dev
             batch = np.stack(
                 [heights[top : top + 256, left : left + 256] for top, left in starts[index : index + 8]]
             )
-            network(input_channels(torch.from_numpy(batch)[:, None].to(device), card)).softmax(
-                1
-            ).cpu().numpy().argmax(1)
+            channels = input_channels(torch.from_numpy(batch)[:, None].to(device), card)
+            network(channels).softmax(1).cpu().numpy().argmax(1)
 
     return _seconds(run, whole)
 
@@ -84,10 +83,8 @@ def main() -> None:
         for model, cpu_side in ((BUNDLED, 4800), (resnet, 2400)):
             side = cpu_side if device.type == "cpu" else 12_000
             whole, heights = Window(0, 0, side, side), generated_terrain(side + 2 * _MARGIN)
-            ours, plain = (
-                _ours(model, card, heights, whole, name),
-                _plain(model, card, heights, whole, device),
-            )
+            ours = _ours(model, card, heights, whole, name)
+            plain = _plain(model, card, heights, whole, device)
             mpx = whole.cells / 1e6
             print(
                 f"{model.stem}, {mpx:.0f} Mpx: {mpx / ours:.2f} Mpx/s, plain {mpx / plain:.2f}: × "

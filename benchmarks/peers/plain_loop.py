@@ -31,9 +31,8 @@ def as_input(images: np.ndarray) -> torch.Tensor:
 def crop() -> tuple[np.ndarray, np.ndarray]:
     scene = scenes[rng.choice(len(scenes), p=sizes / sizes.sum())]
     top, left = (rng.integers(side - SIDE + 1) for side in scene["labels"].shape)
-    return scene["image"][:, top : top + SIDE, left : left + SIDE], scene["labels"][
-        top : top + SIDE, left : left + SIDE
-    ]
+    rows, columns = slice(top, top + SIDE), slice(left, left + SIDE)
+    return scene["image"][:, rows, columns], scene["labels"][rows, columns]
 
 
 deadline, steps = time.monotonic() + 60 * minutes, 0

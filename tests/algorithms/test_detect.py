@@ -199,7 +199,7 @@ REFUSED = {
     "one cell": (_raster(HEIGHTS[:1, :1]), "too small"),
     "empty": (_raster(HEIGHTS * np.nan), "has no data"),
     "truncated": (_truncated, "damaged or incomplete"),
-    "missing": (lambda folder, dtm: {"INPUT": folder / "none.tif"}, "INPUT.*check the path"),
+    "missing": (lambda folder, dtm: {"INPUT": folder / "none.tif"}, "INPUT.*check that the path"),
     "area elsewhere": (lambda *_: {"AREA": "0,10,0,10"}, "area lies outside"),
     "foreign model": (lambda folder, dtm: _model(folder, b"PK\3\4 a zip"), "not an Archaeo Detect model"),
     "misspelt": (lambda *_: {"TRESHOLD": 0.5}, "no parameter TRESHOLD. Did you mean THRESHOLD"),

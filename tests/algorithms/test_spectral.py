@@ -64,8 +64,8 @@ def classify(run, image, tmp_path):
 def test_from_labels_on_the_image_to_classes_and_polygons(train, classify, tmp_path, log, method):
     results = train(feedback=log, METHOD=method, REPORT=tmp_path / "r.html")
     assert (results["ACCURACY"], results["KAPPA"]) == (1, 1)
-    assert "Band 2 is constant" in str(log)
-    assert "Accuracy 1.000 and kappa 1.000" in (tmp_path / "r.html").read_text("utf-8")
+    assert "Band 2 has the same value" in str(log)
+    assert "accuracy is 1.000 and kappa is 1.000" in (tmp_path / "r.html").read_text("utf-8")
     np.testing.assert_array_equal(classify(OUTPUT=tmp_path / "o.gpkg"), EXPECTED)
     assert {row["class"]: row["area_m2"] for row in read_layer(tmp_path / "o.gpkg")} == {
         "soil": 80_000,

@@ -188,7 +188,7 @@ def test_a_damaged_tile_is_named_and_the_rest_is_written(survey, two_places, tmp
         gdal.DEMProcessing(str(far), str(shutil.copy(far, tmp_path)), "hillshade").Close()
     else:
         far.write_bytes({"cut": whole[: len(whole) // 2], "garbled": whole[::-1], "empty": b""}[damage])
-    with pytest.raises(QgsProcessingException, match=r"incomplete: 1 file\(s\).*far\.tif"):
+    with pytest.raises(QgsProcessingException, match=r"incomplete: 1 file could.*far\.tif"):
         survey()
     assert_finds_the_landscape(tmp_path / "found.gpkg")
     (marked,) = (row for row in read_layer(tmp_path / "coverage.gpkg") if row["status"] == "unreadable")
@@ -265,7 +265,7 @@ def test_doubtful_folders_are_not_passed_in_silence(survey, tmp_path):
         survey()
     assert "Found 4 tiles" in survey(PATTERN="row0")["log"]
     write_tile(tiles[0], heights, Window(0, 0, 224, 160), shift=(3e6, 0), crs="")
-    with pytest.raises(QgsProcessingException, match=r"row0/0_0\.tif has no CRS, and .* Set CRS"):
+    with pytest.raises(QgsProcessingException, match=r"row0/0_0\.tif has no CRS, and .* Give its CRS"):
         survey()
 
 

@@ -65,17 +65,17 @@ def test_from_points_to_a_score_on_other_ground(run, train, tmp_path, log):
     card = read_card(tmp_path / "m.safetensors")
     assert [(entry.name, entry.compact) for entry in card.classes] == [("mound", True)]
     assert (card.input.kind, card.input.bands, card.cell_size_m, card.patch_size) == ("imagery", 3, 0.5, 64)
-    assert len(re.findall(r"Epoch \d: loss .* mean IoU .* mound F1 .* left", str(log))) == 2
+    assert len(re.findall(r"Round \d: training error .*mean IoU.* mound F1 .* Time left", str(log))) == 2
     assert not list(tmp_path.glob("*unfinished*"))
 
     page = (tmp_path / "r.html").read_text("utf-8")
     for heading in (
-        "Object scores",
-        "Pixels and IoU by class",
+        "Sites found and missed",
+        "Overlap with the labels (IoU)",
         "Confusion matrix",
         "Learning curves",
-        "Best patches",
-        "Worst patches",
+        "Where the model agrees best with the labels",
+        "Where the model disagrees most with the labels",
         "Methods record",
     ):
         assert f"<h2>{heading}</h2>" in page
@@ -98,7 +98,7 @@ def test_nothing_outside_the_area_is_used(train, short_epochs, colour_model, tmp
     area = f"{west + 36},{west + 180},{north - 144},{north - 36}"
     results = train(feedback=log, AREA=area, CELL_SIZE=cell, START_FROM=colour_model)
     record = read_card(tmp_path / "m.safetensors").training
-    assert "Class site: 12 labels" in str(log)
+    assert "Class site has 12 labels" in str(log)
     assert sum(record["training_cells"] + record["validation_cells"]) * cell**2 == pytest.approx(
         144 * 108, rel=0.03
     )
@@ -140,7 +140,7 @@ def test_areas_from_a_selection_in_a_scratch_layer_on_two_rasters(train, tmp_pat
     card = read_card(tmp_path / "m.safetensors")
     assert ([(entry.name, entry.compact) for entry in card.classes], card.input.bands) == ([("7", False)], 1)
     assert card.training["training_cells"][1] + card.training["validation_cells"][1] == 4 * 300 * 40
-    assert "no class, and their ground is ignored: feature 5" in str(log)
+    assert "no class, so the places that they mark are not used: feature 5" in str(log)
     assert results["MEAN_IOU"] > 0.9
 
 
@@ -177,13 +177,13 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, short_epoc
     stop_idle_engine()
 
     def strike():
-        while "Epoch 1" not in str(log):
+        while "Round 1" not in str(log):
             time.sleep(0.01)
         log.cancel() if mishap == "cancel" else engines()[0].send_signal(signal.SIGKILL)
 
     threading.Thread(target=strike, daemon=True).start()
     with pytest.raises(
-        QgsProcessingException, match=r"best weights so far are in .*m\.unfinished-1\.safetensors"
+        QgsProcessingException, match=r"best model so far is saved as .*m\.unfinished-1\.safetensors"
     ):
         train(feedback=log, EPOCHS=100)
     assert (tmp_path / "m.safetensors").read_bytes() == b"earlier"
@@ -196,7 +196,7 @@ def test_a_mishap_keeps_the_best_weights_and_the_earlier_model(train, short_epoc
     [
         ([(point(9000, 0), {})], {}, "No labelled site lies over the raster"),
         (POINTS[:1], {}, r"Only one labelled site .*\(feature 1\)"),
-        ([(point(10, 10), {}), (point(20, 20), {})], {}, "none can be held out"),
+        ([(point(10, 10), {}), (point(20, 20), {})], {}, "none can be set aside"),
         (
             [*POINTS, (point(5, 5), {"r": None})],
             {"RADIUS": None, "RADIUS_FIELD": "r"},

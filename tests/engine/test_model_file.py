@@ -34,7 +34,7 @@ def test_one_changed_bit_is_noticed(tmp_path, card, source):
     content = bytearray(path.read_bytes())
     content[-1000] ^= 1
     path.write_bytes(content)
-    with pytest.raises(UserError, match="not those that were saved"):
+    with pytest.raises(UserError, match="changed since it was saved"):
         load_model(path)
 
 

@@ -63,7 +63,7 @@ def test_a_fit_mac_gets_its_one_build(monkeypatch):
         ("echo 6.1, 581.15; echo 12.0, 581.15", "cu130", ""),
         ("echo 12.0, 572.16", "cpu", "needs 580 or later"),  # RTX 5070
         ("echo 8.6, 516.94", "cpu", "needs 525 or later"),
-        ("echo 3.5, 474.30", "cpu", "no build for this NVIDIA card"),
+        ("echo 3.5, 474.30", "cpu", "does not support this NVIDIA card"),
         ("echo Field compute_cap is not a valid field to query.; exit 2", "cpu", "update its driver"),
     ],
 )

@@ -84,10 +84,10 @@ def test_why_an_engine_died(printed, remedy):
 @pytest.mark.parametrize(
     ("printed", "remedy"),
     [
-        (NO_MATCH, "no wheel for this computer"),
+        (NO_MATCH, "A package is not available for this computer"),
         (f"Retrying after NewConnectionError\n{NO_MATCH}", "cannot be reached"),
         (RETRY + versions_seen("none"), "cannot be reached"),
-        (RETRY + versions_seen("2.2.1, 2.2.2"), "no wheel for this computer"),
+        (RETRY + versions_seen("2.2.1, 2.2.2"), "A package is not available for this computer"),
         (versions_seen("none"), "firewall or proxy refused"),
         (f"Retrying after ProxyError(OSError('Tunnel connection failed: 407'))\n{NO_MATCH}", "wants a login"),
         (
@@ -106,4 +106,4 @@ def test_why_pip_failed(printed, remedy):
 
 
 def test_offline_it_is_the_folder_that_lacks_a_wheel():
-    assert "in the folder of wheels" in explain_pip(versions_seen("none"), offline=True)
+    assert "folder of packages lacks" in explain_pip(versions_seen("none"), offline=True)

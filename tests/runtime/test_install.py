@@ -29,12 +29,12 @@ def wheels(tmp_path, monkeypatch):
 def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path):
     settings, log = InstallSettings(tmp_path / "Žiga Čož", wheel_folder=wheels), Log()
     with pytest.raises(Cancelled):
-        install_engine(settings, Log(cancel_at="Building"))
+        install_engine(settings, Log(cancel_at="The engine will use"))
     first = install_engine(settings, log)
     assert "The engine works: PyTorch 2." in log.text
 
     install.REQUIREMENTS.write_text("torch==2.14.1\nborrowed==2\n")
-    with pytest.raises(UserError, match="no wheel for this computer"):
+    with pytest.raises(UserError, match="A package is not available for this computer"):
         install_engine(settings, Log())
     assert find_engine_python(None, settings.home) == first
 

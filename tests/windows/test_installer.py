@@ -68,7 +68,7 @@ def test_python_is_found_when_the_executable_is_qgis(monkeypatch):
     assert pythons.qgis_python().samefile(real)
 
 
-@pytest.mark.parametrize("moment", ["Building", "Processing", "Checking"])
+@pytest.mark.parametrize("moment", ["The engine will use", "Processing", "Checking"])
 def test_a_cancelled_install_leaves_nothing(offline, moment):
     with pytest.raises(Cancelled):
         install_engine(offline, Log(cancel_at=moment))
@@ -78,7 +78,7 @@ def test_a_cancelled_install_leaves_nothing(offline, moment):
 def test_only_a_working_engine_replaces_a_working_engine(offline):
     first = install_engine(offline, Log())
     install.REQUIREMENTS.write_text("borrowed==2\n")
-    with pytest.raises(UserError, match="in the folder of wheels"):
+    with pytest.raises(UserError, match="folder of packages lacks"):
         install_engine(offline, Log())
     assert find_engine_python(None, offline.home) == first
 

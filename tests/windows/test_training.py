@@ -40,7 +40,7 @@ def test_a_short_training_survives_a_cancel_and_learns(installed, folder):
     with Engine(installed.python, log) as engine:
         engine.ask(request, records.append)
     recalled, second = records
-    assert "Carrying on after epoch 1" in log.text
+    assert "Training continues after round 1" in log.text
     assert recalled.loss == first.loss
     assert second.loss < first.loss / 2
     assert read_card(folder / "model").scores["validation"]["rank"] > 0.8

@@ -73,5 +73,8 @@ def _what_fits(definition: QgsProcessingParameterDefinition) -> str:
         )
     if definition.type() in _LAYERS:
         kind = "vector layer or table" if definition.type() == "source" else "raster"
-        return f"Give a {kind} that QGIS can open: check the path, and that the file is whole."
+        return (
+            f"Give a {kind} that QGIS can open: check that the path is right and that the file is not "
+            "damaged."
+        )
     return definition.help()

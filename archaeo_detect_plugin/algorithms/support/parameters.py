@@ -248,7 +248,7 @@ class Values:
             extent = self.algorithm.parameterAsExtent(self.parameters, name, self.context, crs)
         except QgsCsException as error:
             raise UserError(
-                "The area cannot be brought into the raster's CRS. Draw it over the raster."
+                "The area cannot be transformed into the raster's CRS. Draw it over the raster."
             ) from error
         if extent.isEmpty() or not extent.isFinite():
             raise UserError("The area is empty. Give it as xmin,xmax,ymin,ymax [CRS], or leave it out.")

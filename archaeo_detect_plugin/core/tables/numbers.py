@@ -39,8 +39,8 @@ def parse_number(value: object, where: str, mark: str = "any") -> float:
         lone = separator in ".," and text.count(separator) == 1 and not grouped["fraction"]
         if lone and not mark:
             raise UserError(
-                f"{where}: “{text}” may have thousands or decimals. Save the numbers without thousands "
-                "separators, and with other than three decimals."
+                f"{where}: in “{text}”, it is unclear whether the separator marks thousands or decimals. "
+                "Save the numbers without thousands separators, and with more or fewer than three decimals."
             )
         if not (lone and mark in (separator, "any")):
             text = text.replace(separator, "")

@@ -87,7 +87,10 @@ def positions_of_pairs(
         if _is_northing(x) or _is_easting(y):
             x, y = y, x
         if _is_northing(x) or _is_easting(y):
-            raise cells[0].error("and its partner lie on the same axis. One needs N or S, the other E or W.")
+            raise cells[0].error(
+                "and the other coordinate are both latitudes or both longitudes. One needs N or S, the "
+                "other E or W."
+            )
         east = x.direction.replace(EAST_OR_WEST, meaning_of_o) or usual_x
         positions.append(Position(_signed(x, east), _signed(y, y.direction or usual_y)))
     return positions, DEGREES if in_degrees else ""

@@ -12,6 +12,7 @@ from ...core.card import ModelCard
 from ...core.requests.base import FractionDone, LogLine, Notify
 from ...core.requests.training import EpochRecord, Examples, TrainModel
 from ...core.training import TrainingPlan
+from ...core.wording import count_of
 from ..device import choose_device, describe_device, repeatable
 from ..model_file import load_model, save_model
 from .dataset import Dataset
@@ -34,12 +35,17 @@ def train(request: TrainModel, notify: Notify) -> Examples:
     dataset = Dataset.from_request(request)
     if plan.screen_at:
         count = set_candidates_aside(dataset, Path(plan.start_from), plan.screen_at, device)
-        notify(LogLine(f"{count} possible site(s) in the terrain are not taught as background."))
+        notify(
+            LogLine(
+                f"The starting model sees {count_of(count, 'possible site')} in the terrain. Such places "
+                "are not taught as background."
+            )
+        )
     spent = request.seconds_spent + time.monotonic() - received
     trainer = trainer_for(dataset, card, plan, device, len(history), spent)
     if state and history:
         state.restore(trainer)
-        notify(LogLine(f"Carrying on after epoch {len(history)}."))
+        notify(LogLine(f"Training continues after round {len(history)}."))
     started = time.monotonic() - (history[-1].seconds_trained if history else 0)
     for record in history:
         notify(record)

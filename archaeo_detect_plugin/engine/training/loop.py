@@ -67,7 +67,10 @@ class Trainer:
     def step(self, step: int) -> float:
         loss = self.objective.loss(self.network)
         if not math.isfinite(loss.item()):
-            raise UserError("Training diverged. Check the raster for wild values, or try another seed.")
+            raise UserError(
+                "Training failed because its numbers grew out of range. Check the raster for extreme "
+                "values, such as a nodata value that is not declared, or try another random seed (SEED)."
+            )
         self.network.zero_grad()
         loss.backward()
         self.optimiser.update(step)

@@ -33,7 +33,10 @@ def muon_and_adamw(network: nn.Module, rate: Callable[[int], float]) -> Optimise
     wide: list[Tensor] = []
     rest: list[Tensor] = []
     for weight in network.parameters():
-        (wide if weight.ndim == 4 and min(weight.shape[:2]) > 8 else rest).append(weight)
+        if weight.ndim == 4 and min(weight.shape[:2]) > 8:
+            wide.append(weight)
+        else:
+            rest.append(weight)
     return Optimiser(
         [Muon(wide, 0, weight_decay=0.03), torch.optim.AdamW(rest, 0, weight_decay=0)], rate, 2.0
     )

@@ -172,7 +172,7 @@ def _karamitrou(run: _Run) -> Trainer:
 
 
 def _kazimi(run: _Run) -> Trainer:
-    """The second stage of Kazimi et al. (2021). From random weights it is their control, and all learns."""
+    """The second stage of Kazimi et al. (2021). From random weights, their control, nothing is frozen."""
     frozen = encoder_of(run.network).requires_grad_(False) if run.plan.start_from else None
     places = object_places(run.dataset, run.card, run.rng)
     patches = FixedPatches(run.dataset, run.card, places, run.rng)
@@ -194,11 +194,9 @@ def _pretraining(run: _Run) -> Trainer:
     schedule = run.schedule(2 * run.effort.steps_per_epoch, None if masked else _KAZIMI_EPOCHS)
     batch_size = run.batch_size if masked or run.card.patch_size > 64 else _KAZIMI_BATCH
     patches = UnlabelledPatches(run.dataset, run.card, run.rng)
-    return Trainer(
-        run.network,
-        Reconstruction(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng),
-        muon_and_adamw(run.network, lambda step: run.effort.learning_rate * schedule.rate(step))
-        if masked
-        else plain_adam(run.network),
-        schedule,
-    )
+    objective = Reconstruction(run.dataset, run.card, run.device, patches, batch_size, masked, run.rng)
+    if masked:
+        optimiser = muon_and_adamw(run.network, lambda step: run.effort.learning_rate * schedule.rate(step))
+    else:
+        optimiser = plain_adam(run.network)
+    return Trainer(run.network, objective, optimiser, schedule)

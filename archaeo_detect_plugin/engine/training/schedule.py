@@ -37,10 +37,11 @@ class Schedule:
 
     def rate(self, step: int) -> float:
         """The share of the full learning rate at this step."""
-        total, steady = (epochs * self.steps_per_epoch for epochs in (self.epochs, self._steady(self.epochs)))
-        return min(
-            (step + 1) / _WARM_UP_STEPS, 1, (total - step) / max(1, total - steady) if step >= steady else 1
-        )
+        total = self.epochs * self.steps_per_epoch
+        steady = self._steady(self.epochs) * self.steps_per_epoch
+        warming = (step + 1) / _WARM_UP_STEPS
+        falling = (total - step) / max(1, total - steady) if step >= steady else 1
+        return min(warming, 1, falling)
 
     def out_of_time(self) -> bool:
         return time.monotonic() >= self._deadline

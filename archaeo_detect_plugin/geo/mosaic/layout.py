@@ -82,7 +82,7 @@ class Layout:
             return self.grid.covering(bounds)
         except (RuntimeError, OverflowError, ValueError) as error:
             raise UserError(
-                "The area cannot be brought into the tiles' CRS. Draw it over the tiles."
+                "The area cannot be transformed into the tiles' CRS. Draw it over the tiles."
             ) from error
 
 
@@ -99,7 +99,10 @@ def layout_for(tiles: Sequence[Tile], cell_size_m: float | None) -> Layout:
     centre = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
     metres = GroundScale(parse_crs(wkt), centre).at(*centre)
     if not wkt and min(cell_metres(usual[0].transform, metres)) < 0.001:
-        raise UserError("The tiles have no CRS, and their coordinates look like degrees. Set CRS.")
+        raise UserError(
+            "The tiles have no CRS, and their coordinates look like degrees. Give their CRS as “CRS of "
+            "tiles that have none” (CRS)."
+        )
     grid, _ = grid_over(bounds, usual[0].transform, metres, cell_size_m)
     west, north = grid.position(*(-cells for cells in grid.on_map))
     return Layout(wkt, centre, replace(grid, west=west, north=north, rows=0, columns=0))

@@ -40,7 +40,10 @@ class MissedTiles:
         if b"\0" in head:
             if beside_a_tile or len(head) < _LEAST_BYTES or _is_vector(candidate):
                 return ""
-            return f"It may hold ground, in a format that cannot be read. Convert it to a GeoTIFF, {_REMEDY}"
+            return (
+                "It may hold terrain or imagery, in a format that cannot be read. Convert it to a GeoTIFF, "
+                f"{_REMEDY}"
+            )
         rows = _table(head)
         if not _is_terrain(rows, is_long=len(head) == _HEAD_BYTES):
             return ""

@@ -1,4 +1,4 @@
-"""Which known objects a detection may hit. Coordinates are in metres."""
+"""Which recorded sites a detection may hit. Coordinates are in metres."""
 
 import math
 from collections.abc import Sequence

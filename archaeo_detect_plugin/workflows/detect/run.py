@@ -108,7 +108,7 @@ class _RasterSearch:
             if not self.coverage.areas_m2[SEARCHED] + self.coverage.areas_m2[FLAT]:
                 where = "" if settings.area is None else " in the area"
                 raise UserError(
-                    f"{source.name} has no data{where}, so nothing was searched. Choose ground that it "
+                    f"{source.name} has no data{where}, so nothing was searched. Choose an area that it "
                     "covers."
                 )
             if self._least == self._most:

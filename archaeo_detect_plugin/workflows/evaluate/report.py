@@ -16,7 +16,7 @@ _HOW_TO_READ = (
 
 
 def summary(result: Evaluation, comparison: Comparison) -> Iterator[str]:
-    yield f"Scored on {_ground(result)}"
+    yield f"The scores cover {_scored_area(result)}"
     yield from result.left_out
     for name, tally in result.tallies.items():
         yield (
@@ -45,10 +45,14 @@ def write_evaluation_report(
         path,
         "Detections against the inventory",
         tag("p", _HOW_TO_READ),
-        tag("h2", "Object scores"),
+        tag("h2", "Sites found and missed"),
         tally_table(tallies, result.area_km2),
         tag("h2", "What was scored"),
-        tag("ul", tag("li", f"Scored on {_ground(result)}"), *(tag("li", remark) for remark in remarks)),
+        tag(
+            "ul",
+            tag("li", f"The scores cover {_scored_area(result)}"),
+            *(tag("li", remark) for remark in remarks),
+        ),
         *_overlap(result),
         *_curve(result, comparison),
         tag("h2", "Methods record"),
@@ -57,14 +61,14 @@ def write_evaluation_report(
             [
                 *settings.items(),
                 *_rules(comparison.tolerance_m),
-                ("Area", _ground(result)),
+                ("Area", _scored_area(result)),
                 ("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),
             ],
         ),
     )
 
 
-def _ground(result: Evaluation) -> str:
+def _scored_area(result: Evaluation) -> str:
     return f"{result.area_km2:.4g} km²: {result.ground}." if result.area_km2 else f"{result.ground}."
 
 
@@ -116,10 +120,14 @@ def _overlap(result: Evaluation) -> list[Html]:
     if result.background_iou is not None:
         rows.append(("Mean with background", score(result.mean_iou)))
     note = (
-        "IoU is the area that detections and recorded sites share, divided by the area that they cover "
-        "together. For outlines that follow pixels, it equals pixel IoU. "
+        "IoU (intersection over union) is the area that detections and recorded sites share, divided by the "
+        "area that they cover together. For outlines that follow pixels, it equals pixel IoU. "
     )
-    return [tag("h2", "Pixel IoU"), table(["Class", "IoU"], rows), tag("p", note, _about_the_mean(result))]
+    return [
+        tag("h2", "Overlap of the outlines (IoU)"),
+        table(["Class", "IoU"], rows),
+        tag("p", note, _about_the_mean(result)),
+    ]
 
 
 def _about_the_mean(result: Evaluation) -> str:
@@ -138,7 +146,7 @@ def _about_the_threshold(result: Evaluation, comparison: Comparison) -> str:
     if result.suggested is None:
         return f"No threshold is suggested. {result.why_no_threshold}"
     threshold, best = result.suggested
-    action = "Detecting with it" if comparison.searched else "Dropping the detections below it"
+    action = "Searching with it" if comparison.searched else "Dropping the detections below it"
     return (
         f"Suggested threshold: {threshold:.10g}. {action} gives precision {score(best.precision)}, recall "
         f"{score(best.recall)} and F1 {score(best.f1)} here."
@@ -155,7 +163,7 @@ def _curve(result: Evaluation, comparison: Comparison) -> list[Html]:
         for name, curve in result.curves.items()
         if curve
     }
-    caption, mark = "The least confident detections are dropped one by one.", None
+    caption, mark = "The curve shows how precision and recall change as the threshold rises.", None
     if result.suggested:
         _, best = result.suggested
         caption += " The ring marks the suggested threshold."
@@ -165,8 +173,8 @@ def _curve(result: Evaluation, comparison: Comparison) -> list[Html]:
     parts.append(tag("p", _about_the_threshold(result, comparison)))
     if result.suggested:
         advice = (
-            "This threshold was fitted to this area, so its score here is too good. Use it in other areas, "
-            "and publish the table above. To try lower thresholds, detect again with a lower one."
+            "This threshold was chosen to suit this area, so its score here is too good. Use it in other "
+            "areas, and publish the table above. To try lower thresholds, search again with a lower one."
         )
         parts.append(tag("p", advice))
     return parts

@@ -65,7 +65,7 @@ class ScoredGround:
             return "the surveyed area"
         if self.searched:
             return "the area that the run searched"
-        return "the convex hull of both layers, since no surveyed area was given"
+        return "the smallest convex area around both layers, since no surveyed area was given"
 
     def area_km2(self, sites: Sequence[Site]) -> float | None:
         if self.outline is not None:

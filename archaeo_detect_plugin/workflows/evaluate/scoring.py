@@ -8,6 +8,7 @@ from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, listed, spellings
 from ...core.matching import match
 from ...core.object_scores import Tally, by_threshold
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ...geo.metres import MetricPlane
 from ...geo.raster.source import parse_crs
 from ...geo.vector.dissolved import parts_of
@@ -23,11 +24,13 @@ _BEYOND_M = 2000
 # Objects with these statuses are not scored.
 _UNSURVEYED, _UNSEARCHED, _IGNORED = "unsurveyed", "unsearched", "ignored"
 _LEFT_OUT = {
-    _UNSURVEYED: "{count} object(s) outside the surveyed area are not scored.",
+    _UNSURVEYED: ("object", "The scores leave out {count} outside the surveyed area."),
     _UNSEARCHED: (
-        "{count} recorded site(s) lie outside the searched area, and do not count as missed: {entries}."
+        "recorded site",
+        "The scores leave out {count} outside the searched area. Such sites do not count as missed: "
+        "{entries}.",
     ),
-    _IGNORED: "{count} unmatched detection(s) on ignored entries of the inventory are not scored.",
+    _IGNORED: ("unmatched detection", "The scores leave out {count} on ignored entries of the inventory."),
 }
 
 
@@ -70,13 +73,10 @@ class _Evaluator:
                 result.tallies[self._name(key)] = tally_of(scored)
                 result.curves[self._name(key)] = self._curve(scored)
             self._progress.advance(0.5 * done / len(self._keys))
-        result.left_out = [
-            _LEFT_OUT[why].format(
-                count=len(outcomes), entries=self._labels(one.reference for one in outcomes)
-            )
-            for why, outcomes in unscored.items()
-            if outcomes
-        ]
+        for why, (noun, sentence) in _LEFT_OUT.items():
+            if outcomes := unscored[why]:
+                entries = self._labels(outcome.reference for outcome in outcomes)
+                result.left_out.append(sentence.format(count=count_of(len(outcomes), noun), entries=entries))
         overall = self._curve(result.outcomes)
         if len(result.tallies) > 1:
             result.curves[ALL_CLASSES] = overall
@@ -123,22 +123,22 @@ class _Evaluator:
             searched = hull_of(self._found)
             if far := [site.index for site in self._recorded if searched.Distance(site.shape) > _BEYOND_M]:
                 warn(
-                    f"These lie over 2 km from all detections, and count as missed: {self._labels(far)}. If "
-                    "that area was not searched, give the surveyed area."
+                    "These recorded sites lie over 2 km from all detections, and count as missed: "
+                    f"{self._labels(far)}. If that area was not searched, give the surveyed area."
                 )
 
     def _check_the_inventory(self) -> None:
         reference = self._comparison.reference
         if unnamed := [record.label for record in reference if not record.class_name]:
             self._progress.warn(
-                f"{len(unnamed)} inventory entries have no class, so they and detections on them are not "
-                f"scored: {listed(unnamed)}."
+                "These inventory entries have no class, so they and detections on them are not scored: "
+                f"{listed(unnamed)}."
             )
         records = len({site.index for site in self._recorded})
         if len(self._recorded) > records:
             self._progress.info(
-                f"The inventory's {records} record(s) hold {len(self._recorded)} sites, which count "
-                "one by one."
+                f"The inventory has {len(self._recorded)} sites in {count_of(records, 'record')}. Each site "
+                "is scored separately."
             )
         places = Counter((site.key, site.centre) for site in self._recorded)
         if repeated := [site.index for site in self._recorded if places[site.key, site.centre] > 1]:
@@ -196,7 +196,9 @@ class _Evaluator:
     def _suggest_threshold(self, result: Evaluation, curve: Curve) -> None:
         confidences = self._comparison.confidences
         if confidences is None or not result.total.hits:
-            result.why_no_threshold = "That needs detections with a confidence, which match recorded sites."
+            result.why_no_threshold = (
+                "A suggestion needs detections that have a confidence and that match recorded sites."
+            )
         elif self._comparison.why_no_threshold:
             result.why_no_threshold = self._comparison.why_no_threshold
         else:

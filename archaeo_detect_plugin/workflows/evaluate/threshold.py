@@ -12,12 +12,13 @@ def why_no_threshold(run: SearchRecord, classes_scored: Collection[str]) -> str:
     keys = {class_key(name) for name in classes_scored}
     if areas := [entry.name for entry in run.classes if not entry.compact and class_key(entry.name) in keys]:
         return (
-            f"The threshold changes the outlines of areas ({listed(areas)}), so only another run shows what "
-            "it gives. Detect with a few thresholds, and score each result."
+            f"The threshold changes the outlines of areas ({listed(areas)}), so its effect cannot be worked "
+            "out from this layer. Run “Detect sites” with a few thresholds, and score each result."
         )
     if run.threshold < OUTLINE_PROBABILITY:
         return (
-            f"This run's threshold was {run.threshold:g}, and below {OUTLINE_PROBABILITY} it changes the "
-            f"outlines and their confidences. Detect with {OUTLINE_PROBABILITY}, and score that result."
+            f"This search used the threshold {run.threshold:g}. Below {OUTLINE_PROBABILITY}, the threshold "
+            f"also changes the outlines and their confidences. Search again with {OUTLINE_PROBABILITY}, and "
+            "score that result."
         )
     return ""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...core.wording import count_of
 from ..pages.page import Html, data_url, table, tag, write_page
 from ..shared.thumbnails import Thumbnail, round_length
 from .stops import FieldList, Overview, Stop
@@ -29,9 +30,10 @@ _PROFILE_LINES = (("#c00", "none"), ("#06c", "4 2"))
 def write_catalogue(path: Path, listing: FieldList) -> None:
     stops = listing.stops
     introduction = (
-        f"{len(stops)} candidate(s), best first. This list shows where sites may lie: keep it confidential. "
-        f"Latitude and longitude are in WGS 84, and x and y in {listing.crs_name}. Height and volume are "
-        "inside the outline, from a plane through the ground around it, and negative for a hollow."
+        f"This list has {count_of(len(stops), 'candidate')}, best first. It shows where sites may lie, so "
+        f"keep it confidential. Latitude and longitude are in WGS 84, and x and y in {listing.crs_name}. "
+        "Height and volume are measured inside the outline, against the level of the surrounding ground. "
+        "They are negative for a hollow."
     )
     overview = [_map(listing.overview, stops)] if listing.overview else []
     write_page(path, "Field list", tag("p", introduction), *overview, *map(_entry, stops), style=_STYLE)

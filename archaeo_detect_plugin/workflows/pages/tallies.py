@@ -34,7 +34,7 @@ def tally_table(tallies: Mapping[str, Tally], area_km2: float | None) -> Html:
     ]
     note = (
         "Precision is the share of the detections that match a site, and recall is the share of the sites "
-        "that were found. F1 combines the two. In brackets are 95% Wilson intervals, which assume that "
-        "objects are independent. If sites lie in clusters, the true intervals are wider."
+        "that were found. F1 combines the two. The brackets give the range in which each score probably "
+        "lies (a 95% Wilson interval). If sites lie in clusters, the true range is wider."
     )
     return tag("div", table(header, rows), tag("p", note))

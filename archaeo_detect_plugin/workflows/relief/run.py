@@ -79,7 +79,7 @@ def _parameters(settings: ReliefSettings, cell: float, progress: Progress) -> Re
             f"With cells of {cell:.3g} m, RADIUS must be from {cell:.3g} to {MOST_RADIUS_CELLS * cell:.0f} m."
         )
     if kind.uses_radius:
-        progress.info(f"{kind.title} over {radius * cell:.3g} m ({radius} cells).")
+        progress.info(f"{kind.title} is computed with a radius of {radius * cell:.3g} m ({radius} cells).")
     return ReliefParameters(
         settings.name, cell, radius, settings.directions, settings.azimuth, settings.elevation
     )

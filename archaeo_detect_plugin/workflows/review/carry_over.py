@@ -8,6 +8,7 @@ from ...core.inventory import listed
 from ...core.progress import Progress
 from ...core.search_record import Detected, packed, sizes
 from ...core.verdicts import VERDICTS
+from ...core.wording import count_of
 from ...geo.metres import MetricPlane
 from ...geo.vector.detections import Detection
 from ...geo.vector.handwork import Handwork
@@ -43,17 +44,18 @@ class Result:
     def report(self, progress: Progress) -> None:
         if self._earlier.reviewed:
             progress.info(
-                f"Carried over your work on {len(self._carried)} detection(s) in the same place, and kept "
-                f"{len(self._left)} reviewed object(s) that this run did not detect."
+                f"Carried over your work on {count_of(len(self._carried), 'detection')} in the same place, "
+                f"and kept {count_of(len(self._left), 'reviewed object')} that this run did not detect."
             )
         if self._left_out:
             progress.warn(
-                f"Left out {len(self._left_out)} detection(s) that you had deleted from the layer. To get "
-                "them back, run again with “Bring back deleted detections” (RESTORE_DELETED)."
+                f"Left out {count_of(len(self._left_out), 'detection')} that you had deleted from the "
+                "layer. To get them back, run again with “Bring back deleted detections” (RESTORE_DELETED)."
             )
         if odd := sorted({entry.verdict for entry in self._earlier.reviewed} - {"", *VERDICTS}):
             progress.warn(
-                f"These verdicts are none of {', '.join(VERDICTS)}, so correct them: {listed(odd)}."
+                f"These verdicts are not understood: {listed(odd)}. Change each to one of these: "
+                f"{', '.join(VERDICTS)}."
             )
 
     def rows(self) -> Iterator[Row]:

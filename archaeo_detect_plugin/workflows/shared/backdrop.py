@@ -61,7 +61,7 @@ def _of_tiles(region: TileFolder, progress: Progress) -> Backdrop:
     def open_tile(tile: Tile) -> OpenTile:
         source = CachedSource(RasterInput(tile.path, tile.crs, height_factor=region.height_factor))
         if source.band_count != bands:
-            raise UserError("It has other bands than the rest.")
+            raise UserError("Its bands differ from those of the other tiles.")
         return OpenTile(source, height_conversion(source) if is_terrain else Conversion())
 
     reported: set[Tile] = set()

@@ -6,6 +6,7 @@ from ...core.card import CONSTANT_BAND, InputRecipe, ModelCard
 from ...core.errors import UserError
 from ...core.grid import Bounds, Window
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ...geo.raster.brightness import brightness_conversion
 from ...geo.raster.cluster_map import scene_bands
 from ...geo.raster.conversion import Conversion
@@ -30,17 +31,18 @@ def reader_for_card(source: Source, card: ModelCard, progress: Progress) -> Grid
     if scene_bands(source).total != recipe.scene_bands:
         raise UserError(
             f"The model learned from bands {', '.join(map(str, recipe.band_numbers))} of an image with "
-            f"{recipe.scene_bands}, and {source.name} has {scene_bands(source).total}. Choose an image with "
-            "the same bands in the same order. If you trained on a cluster map, use the file as it was "
-            "made: an export can forget its bands."
+            f"{recipe.scene_bands} bands, and {source.name} has {scene_bands(source).total}. Choose an "
+            "image with the same bands in the same order. If you trained on a cluster map, use the file as "
+            "it was made: an exported copy can lose its band numbers."
         )
     reader = spectral_reader(source.input, recipe.band_numbers, progress)
     pixels = np.moveaxis(reader.source.sample, 1, -1).reshape(-1, recipe.bands)
     pixels = pixels[np.isfinite(pixels[:, 0])]
     if len(pixels) and _is_on_another_scale(pixels, recipe):
         raise UserError(
-            f"The values of {source.name} are on another scale than those that the model learned from, as "
-            "reflectance is from counts. Train on this image, or convert it."
+            f"The values of {source.name} are on another scale than those that the model learned from. For "
+            "example, one image may hold reflectance and the other raw counts. Train on this image, or "
+            "convert it."
         )
     if len(pixels) and np.mean((np.abs(pixels - recipe.mean) > 4 * np.array(recipe.std)).any(1)) > 0.5:
         progress.warn(
@@ -79,7 +81,7 @@ def _conversion(source: Source, recipe: InputRecipe, cell_size_m: float, progres
         conversion = brightness_conversion(source, recipe)
     else:
         raise UserError(
-            f"The model needs imagery with {recipe.bands} band(s), and {source.name} has "
+            f"The model needs imagery with {count_of(recipe.bands, 'band')}, and {source.name} has "
             f"{source.band_count}. Choose a raster like the model's training imagery, or pick its bands "
             "with “Rearrange bands”."
         )
@@ -101,7 +103,9 @@ def area_window(reader: GridReader, area: Bounds | None, progress: Progress) -> 
             f"The area lies outside {name}. Draw it over the raster, check its CRS, or leave it empty."
         )
     if area is not None and 2 * window.cells < min(grid.covering(area).cells, grid.window.cells):
-        progress.warn(f"Most of the area lies outside {name}. Its order is xmin,xmax,ymin,ymax.")
+        progress.warn(
+            f"Most of the area lies outside {name}. Check that it is given in the order xmin,xmax,ymin,ymax."
+        )
     if window.cells > _MOST_CELLS:
         raise UserError(
             f"{name} covers more than {_MOST_CELLS:,} of the model's cells. Check its CRS, or set an area."
@@ -114,8 +118,9 @@ def _check_cell_size(source: Source, cell_size_m: float, progress: Progress) -> 
     sizes = f"{source.name} has cells of {size:.3g} m, and the model is for {cell_size_m:.3g} m"
     if size > MOST_ENLARGEMENT * cell_size_m:
         raise UserError(
-            f"{sizes}: too coarse to show what it looks for. Use cells of {4 * cell_size_m:.3g} m or finer, "
-            "or a model trained on cells like these. If the size looks wrong, check the layer's CRS."
+            f"{sizes}. That is too coarse to show the sites that it looks for. Use cells of "
+            f"{4 * cell_size_m:.3g} m or finer, or a model trained on cells like these. If the size looks "
+            "wrong, check the layer's CRS."
         )
     if size > _COARSE * cell_size_m:
         progress.warn(f"{sizes}. Small objects will be missed.")

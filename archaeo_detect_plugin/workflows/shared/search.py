@@ -44,8 +44,8 @@ class SearchSettings:
         card = read_card(self.model)
         if not card.classes:
             raise UserError(
-                f"{self.model.name} is only pretrained, and knows no sites yet. Give it to “Train a model” "
-                "as START_FROM, and detect with the result."
+                f"{self.model.name} is only pretrained, and cannot find sites yet. Give it to “Train a "
+                "model” as the model to fine-tune (START_FROM), and search with the result."
             )
         return card
 

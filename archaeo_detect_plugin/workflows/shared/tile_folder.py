@@ -56,8 +56,8 @@ def _warn_of_twins(tiles: list[Tile], progress: Progress) -> None:
         by_corner[tile.transform[0], tile.transform[3], tile.is_picture].append(tile.name)
     if twice := next((names for names in by_corner.values() if len(names) > 1), None):
         progress.warn(
-            f"Some tiles cover the same ground, such as {listed(twice)}. The finer counts, or else the last "
-            "by name. If they are different products, choose one with PATTERN."
+            f"Some tiles cover the same area, such as {listed(twice)}. The one with the finer cells is "
+            "used, or else the last by name. If they are different products, choose one with PATTERN."
         )
 
 
@@ -72,7 +72,8 @@ def _with_crs(tiles: list[Tile], progress: Progress) -> list[Tile]:
         distances = np.abs(corners - tile.transform[::3]).max(1)
         if distances.min() > _MOST_CELLS_AWAY * abs(tile.transform[1] or tile.transform[2]):
             raise UserError(
-                f"{tile.name} has no CRS, and its coordinates are unlike those of the others. Set CRS."
+                f"{tile.name} has no CRS, and its coordinates are unlike those of the others. Give its CRS "
+                "as “CRS of tiles that have none” (CRS)."
             )
         adopted[tile] = known[distances.argmin()].crs
     names = sorted({crs.GetName() for wkt in set(adopted.values()) if (crs := parse_crs(wkt))})

@@ -60,7 +60,10 @@ def report_unsearched(areas_m2: Mapping[int, float], progress: Progress) -> None
             # Some rock or a ruined tower in a district is no cause for alarm.
             matters = status in UNFIT and area > 0.01 * areas_m2.get(SEARCHED, 0)
             tell = progress.warn if matters else progress.info
-            tell(f"Not searched: about {area / 1e6:,.3g} km² {reason}. The coverage shows where.")
+            tell(
+                f"About {area / 1e6:,.3g} km² was not searched, because it {reason}. The coverage output "
+                "shows where."
+            )
 
 
 class TrainingReader(GridReader):

@@ -1,4 +1,4 @@
-"""Which code this is. Any change to it may change a block, so nobody has to decide whether one does."""
+"""A digest of the plugin's code. A survey reuses only blocks that the very same code has searched."""
 
 import hashlib
 from functools import cache

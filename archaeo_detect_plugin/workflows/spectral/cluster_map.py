@@ -67,7 +67,9 @@ def make_cluster_map(
 ) -> ClusterMap:
     shape = settings.rows, settings.columns
     if settings.rows * settings.columns > MOST_NEURONS:
-        raise UserError(f"A map may have up to {MOST_NEURONS:,} neurons. Choose fewer ROWS or COLUMNS.")
+        raise UserError(
+            f"A cluster map may have up to {MOST_NEURONS:,} cells (neurons). Choose fewer ROWS or COLUMNS."
+        )
     with warm_engine(settings.python, progress) as engine:
         reader = spectral_reader(raster, settings.bands, progress)
         source = reader.source
@@ -102,8 +104,8 @@ def _scales(pixels: np.ndarray, bands: Sequence[int], progress: Progress) -> np.
     spreads, varies = pixels.std(0, dtype=float), np.ptp(pixels, axis=0) > 0
     if not varies.any():
         raise UserError("Every pixel has the same values, so there is nothing to map.")
-    if not varies.all():
-        progress.warn(f"Band {', '.join(map(str, np.array(bands)[~varies]))} is constant, and plays no part.")
+    for band in np.array(bands)[~varies]:
+        progress.warn(f"Band {band} has the same value everywhere, so it is not used.")
     if spreads.max() <= _MOST_SPREAD_RATIO * spreads[varies].min():
         return np.ones(len(bands), np.float32)
     progress.info("The bands have very different ranges, so each is divided by its standard deviation.")

@@ -46,7 +46,7 @@ def compare_classes(
         progress.advance(done / len(blocks))
     if not pairs.any():
         raise UserError(
-            f"The two class rasters share no pixel of {image.name}. Check that all three lie together."
+            f"The two class rasters share no pixel of {image.name}. Check that all three cover the same area."
         )
     names, confusion = _matched(pairs.reshape(size, size), readers, progress)
     variances = tuple(sums.relative_variance() for sums in moments)

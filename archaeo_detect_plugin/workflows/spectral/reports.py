@@ -21,37 +21,25 @@ def write_map_report(path: Path, result: ClusterMap) -> None:
     palette = np.array([list(bytes.fromhex(colour[1:])) for colour in colours], np.uint8)
     bands = ", ".join(str(result.bands[index]) for index in shown)
     pictures = {
-        f"The neurons, with bands {bands} as red, green and blue.": _stretched(neurons[shown]),
-        f"Hits: brighter neurons win more pixels, up to {result.hits.max():,}.": _stretched(
+        f"The cluster map, with bands {bands} as red, green and blue.": _stretched(neurons[shown]),
+        f"Brighter neurons stand for more pixels of the image, up to {result.hits.max():,}.": _stretched(
             np.sqrt(result.hits)[None]
         ),
-        "Distance to the neighbours: bright ridges part unlike kinds of ground.": _stretched(
+        "Bright neurons are unlike their neighbours, and so separate kinds of land cover.": _stretched(
             np.sqrt(result.distances)[None]
         ),
         "The suggested groups.": np.moveaxis(palette[result.groups], 2, 0),
     }
-    rows = [
-        [
-            tag("span", tag("span", "■ ", style=f"color:{colour}"), f"group {group + 1}"),
-            int(members.sum()),
-            f"{result.hits[members].sum() / result.hits.sum():.1%}",
-            *(
-                f"{value:.4g}"
-                for value in np.average(result.neurons[members], 0, result.hits[members] + 1e-9)
-            ),
-        ]
-        for group, colour in zip(groups, colours, strict=True)
-        for members in [result.groups == group]
-    ]
+    rows = [_group_row(result, group, colour) for group, colour in zip(groups, colours, strict=True)]
     write_page(
         path,
         "Cluster map report",
         tag(
             "p",
-            f"{result.grid.rows} × {result.grid.columns} neurons learned from {result.hits.sum():,} pixels. "
-            f"A pixel lies {result.quantisation_error:.4g} "
-            f"{'standard deviations' if result.scaled else 'image units'} from its neuron on average (the "
-            "quantisation error).",
+            f"The cluster map has {result.grid.rows} × {result.grid.columns} cells, called neurons, each of "
+            f"which stands for one typical spectrum. It was made from {result.hits.sum():,} pixels. On "
+            f"average, a pixel differs from its neuron by {result.quantisation_error:.4g} "
+            f"{'standard deviations' if result.scaled else 'image units'} (the quantisation error).",
         ),
         *(
             tag("figure", image(pixels, caption, style="width:420px"), tag("figcaption", caption))
@@ -60,11 +48,22 @@ def write_map_report(path: Path, result: ClusterMap) -> None:
         tag("h2", "Suggested groups"),
         tag(
             "p",
-            "They are a start, found by k-means on the neurons. Rename, merge and redraw them from what "
-            "you know.",
+            "These groups of similar neurons were found automatically (by k-means), and are only a start. "
+            "Rename, merge and redraw them from what you know of the area.",
         ),
         table(["Group", "Neurons", "Pixels", *(f"Band {number}" for number in result.bands)], rows),
     )
+
+
+def _group_row(result: ClusterMap, group: int, colour: str) -> list[object]:
+    members = result.groups == group
+    mean_spectrum = np.average(result.neurons[members], 0, result.hits[members] + 1e-9)
+    return [
+        tag("span", tag("span", "■ ", style=f"color:{colour}"), f"group {group + 1}"),
+        int(members.sum()),
+        f"{result.hits[members].sum() / result.hits.sum():.1%}",
+        *(f"{value:.4g}" for value in mean_spectrum),
+    ]
 
 
 def _stretched(planes: np.ndarray) -> np.ndarray:
@@ -76,16 +75,20 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
     card, record = fitted.card, fitted.card.training
     names, confusion = [entry.name for entry in card.classes], np.array(card.scores["confusion"])
     method = "Gaussian maximum likelihood, equal priors"
+    ranked = ", ranked" if card.input.ranked else ""
     curve = []
     if card.architecture == "mlp":
         method = (
-            f"MLP of {card.hidden_units} hidden units and weight "
-            f"decay {record['decay']:g}; {record['epochs']} epochs of scaled conjugate gradient; classes "
+            f"Neural network (MLP) with {card.hidden_units} hidden units and weight decay "
+            f"{record['decay']:g}; {record['epochs']} rounds (epochs) of scaled conjugate gradient; classes "
             f"{'balanced' if record['balanced'] else 'weighted as labelled'}"
         )
         curve = [
             line_plot(
-                {"training": list(enumerate(fitted.errors.tolist(), 1))}, "epoch", "error", "Learning curve."
+                {"training": list(enumerate(fitted.errors.tolist(), 1))},
+                "round of training",
+                "error",
+                "The error should fall as training goes on.",
             )
         ]
     by_class = [
@@ -111,18 +114,27 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
         "Spectral classifier report",
         tag(
             "p",
-            f"Accuracy {score(accuracy(confusion))} and kappa {score(kappa(confusion))}, on "
-            f"{confusion.sum():,} pixels of held-out labels. Unclassified pixels count as wrong. The saved "
-            "model then learned from all the labels."
+            f"The accuracy is {score(accuracy(confusion))} and kappa is {score(kappa(confusion))}, measured "
+            f"on {confusion.sum():,} pixels of labels that were set aside for testing. Accuracy is the "
+            "share of pixels that got the right class, and kappa corrects it for chance. Unclassified "
+            "pixels count as wrong. After this test, the saved model was trained on all the labels."
             if confusion.any()
-            else "No label could be held out, so there is no score. Draw four or more of each class.",
+            else (
+                "There were too few labels to set any aside for testing, so there is no score. Draw four or "
+                "more of each class."
+            ),
         ),
         tag(
             "p",
-            "Labels on a cluster map say how well the classes part there. For a score on the ground, draw "
-            "labels on the image.",
+            "Labels drawn on a cluster map show only how well the classes are separated on that map. To "
+            "score the classification of the image, draw labels on the image.",
         ),
         table(["Class", "Labels", "Pixels", "Producer's accuracy", "User's accuracy"], by_class),
+        tag(
+            "p",
+            "Producer's accuracy is the share of a class's labelled pixels that were given that class. "
+            "User's accuracy is the share of the pixels given a class that are labelled as it.",
+        ),
         tag("h2", "Confusion matrix"),
         _matrix("Labelled ↓  Predicted →", names, [*names, "unclassified"], confusion),
         *curve,
@@ -134,10 +146,10 @@ def write_classifier_report(path: Path, fitted: Fitted) -> None:
                 (
                     "Input",
                     f"bands {', '.join(map(str, card.input.band_numbers))}, in windows of "
-                    f"{card.input.window} × {card.input.window}{', ranked' * card.input.ranked}",
+                    f"{card.input.window} × {card.input.window}{ranked}",
                 ),
                 ("Unclassified", f"where the likeliest class has a probability under {card.threshold:g}"),
-                ("Split", "a quarter of each class's labels held out, whole"),
+                ("Testing", "a quarter of each class's labels was set aside, each with all its pixels"),
                 ("Seed", record["seed"]),
                 ("Versions", ", ".join(f"{name} {version}" for name, version in record["versions"].items())),
             ],
@@ -167,7 +179,8 @@ def write_comparison_report(path: Path, result: Comparison) -> None:
         tag(
             "p",
             f"Kappa is {score(kappa(both))} and agreement {score(accuracy(both))}, over the {both.sum():,} "
-            "pixels that both classify.",
+            "pixels that both classify. Agreement is the share of those pixels that have the same class in "
+            "both, and kappa corrects it for chance.",
         ),
         _matrix(f"{result.titles[0]} ↓  {result.titles[1]} →", result.names, result.names, result.confusion),
     )

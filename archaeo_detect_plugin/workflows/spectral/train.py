@@ -13,6 +13,7 @@ from ...core.errors import UserError
 from ...core.inventory import IGNORE_CLASS, Record, class_key, listed, spellings, with_unnamed_ignored
 from ...core.progress import Progress
 from ...core.requests.spectral import FitClassifier
+from ...core.wording import count_of
 from ...geo.raster.cluster_map import is_cluster_map, scene_bands
 from ...geo.raster.reader import GridReader
 from ...geo.raster.source import RasterInput
@@ -57,14 +58,15 @@ def train_spectral(
     """The image, its cluster map or both, each with the labels in its own CRS."""
     if settings.ranked and (settings.method, settings.window) != ("mlp", 3):
         raise UserError(
-            "RANKED orders the pixels of a window for the MLP. Set METHOD to mlp and WINDOW to 3."
+            "“Rank the values in each window” (RANKED) works only with the mlp method and a window of 3. "
+            "Set METHOD to mlp and WINDOW to 3."
         )
     with warm_engine(settings.python, progress) as engine:
         readers = _readers([raster for raster, _ in rasters], settings.bands, progress)
         if settings.method == "likelihood" and settings.window > 1 and is_cluster_map(readers[-1].source):
             raise UserError(
-                "Neighbours on a cluster map vary far less than on the ground, which misleads maximum "
-                "likelihood. Set WINDOW to 1, or use the mlp method."
+                "Neighbouring cells of a cluster map differ far less than those of an image, which misleads "
+                "maximum likelihood. Set WINDOW to 1, or use the mlp method."
             )
         inputs = readers[0].source.band_count * settings.window**2
         room = min(_MOST_PIXELS, _MOST_VALUES // inputs)
@@ -97,18 +99,19 @@ def _readers(rasters: Sequence[RasterInput], bands: Sequence[int], progress: Pro
     image = spectral_reader(rasters[0], scene_bands(last.source).numbers, progress)
     if scene_bands(image.source) != scene_bands(last.source) or _lie_apart(image, last):
         raise UserError(
-            f"{last.source.name} was made from an image with other bands or values than {image.source.name}."
+            f"{last.source.name} was made from an image with other bands or values than "
+            f"{image.source.name}. Give the image that it was made from."
         )
     return [image, last]
 
 
-def _lie_apart(*readers: GridReader) -> bool:
+def _lie_apart(image: GridReader, cluster_map: GridReader) -> bool:
     """Whether the two share no values at all in some band."""
-    first, second = (reader.source.sample for reader in readers)
-    least, most = (
-        [extreme.reduce(sample, (0, 2, 3)) for sample in (first, second)] for extreme in (np.fmin, np.fmax)
-    )
-    return bool((np.maximum(*least) > np.minimum(*most) + 1e-3 * np.abs(most[0])).any())
+    samples = image.source.sample, cluster_map.source.sample
+    lows = [np.fmin.reduce(sample, (0, 2, 3)) for sample in samples]
+    highs = [np.fmax.reduce(sample, (0, 2, 3)) for sample in samples]
+    tolerance = 1e-3 * np.abs(highs[0])
+    return bool((np.maximum(*lows) > np.minimum(*highs) + tolerance).any())
 
 
 def _by_class(
@@ -135,13 +138,13 @@ def _by_class(
     ]:
         progress.warn(
             f"These labels are not used: {listed(unused)}. They lie on nodata, under another label, or off "
-            "the raster, as those on a cluster map do unless it is given as MAP."
+            "the raster. If you drew them on a cluster map, give that map as MAP."
         )
     names = spellings(entry.record.class_name for entry in sampled)
     if not 2 <= len(names) <= MAX_CLASSES:
         raise UserError(
-            f"The labels have {len(names)} class(es), and need from 2 to {MAX_CLASSES}. Choose the field "
-            "that holds the kind of ground."
+            f"The labels have {count_of(len(names), 'class', 'classes')}, and need from 2 to {MAX_CLASSES}. "
+            "Choose the field that holds the kind of land cover."
         )
     by_key: dict[str, list[Sampled]] = defaultdict(list)
     for entry in sampled:
@@ -159,7 +162,7 @@ def _split(
     room: int,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Windows, their classes, and which are held out. Neighbouring pixels are alike, so labels go whole."""
+    """Windows, their classes, and which are held out. A label is never split: its pixels are too alike."""
     rng, parts = np.random.default_rng(settings.seed), []
     unscored = []
     least = inputs + 1 if settings.method == "likelihood" else _LEAST_PIXELS
@@ -170,7 +173,7 @@ def _split(
             if settings.method == "likelihood":
                 remedy = ", or choose fewer bands, a window of 1 or the mlp method"
             raise UserError(
-                f"The class {name} has {sizes.sum()} pixel(s) with data, and needs {least}. Label "
+                f"The class {name} has {count_of(sizes.sum(), 'pixel')} with data, and needs {least}. Label "
                 f"more{remedy}."
             )
         held = rng.permutation(len(sizes)) < max(1, round(_HELD_OUT * len(sizes)))
@@ -180,10 +183,11 @@ def _split(
         kept = np.sort(rng.permutation(sizes.sum())[: max(room // len(by_class), 4 * least)])
         windows = np.concatenate([entry.windows for entry in members])[kept]
         parts.append((windows, np.full(len(kept), index, np.int64), held.repeat(sizes)[kept]))
-        progress.info(f"Class {name}: {len(kept)} pixels from {len(members)} label(s).")
+        progress.info(f"Class {name} has {len(kept)} pixels from {count_of(len(members), 'label')}.")
     if unscored:
         progress.warn(
-            f"No label of {listed(unscored)} can be held out. For a score, draw four or more of each."
+            f"There are too few labels of {listed(unscored)} to set any aside for testing. For a score, "
+            "draw four or more of each."
         )
     windows, classes, held_out = map(np.concatenate, zip(*parts, strict=True))
     return windows, classes, held_out
@@ -197,17 +201,13 @@ def _card(
     settings: SpectralSettings,
     progress: Progress,
 ) -> ModelCard:
-    bands, pixels = (
-        scene_bands(reader.source),
-        windows[..., settings.window // 2, settings.window // 2].astype(float),
-    )
+    bands, middle = scene_bands(reader.source), settings.window // 2
+    pixels = windows[..., middle, middle].astype(float)
     varies = np.ptp(pixels, axis=0) > 0
     if not varies.any():
         raise UserError("All labelled pixels have the same values, so the classes cannot be told apart.")
-    if not varies.all():
-        progress.warn(
-            f"Band {', '.join(map(str, np.array(bands.numbers)[~varies]))} is constant, and plays no part."
-        )
+    for band in np.array(bands.numbers)[~varies]:
+        progress.warn(f"Band {band} has the same value in all labels, so it is not used.")
     spreads = np.where(varies, pixels.std(0), CONSTANT_BAND)
     recipe = InputRecipe(
         "spectra",

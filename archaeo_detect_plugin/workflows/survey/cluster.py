@@ -8,39 +8,42 @@ from typing import Any
 
 from ...core.errors import UserError
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ..shared.tile_job import Job, Task
 from ..shared.version import PACKAGE, code_digest
 from .worker import search_row
 
 _CONNECT_S = 10
 _ROWS_A_WORKER = 2
-_CARRY_ON = "Finished blocks are kept: run it again to carry on."
+_CARRY_ON = "What is finished is kept, so run the survey again to continue."
 
 
 def on_cluster(
     scheduler: str, job: Job, rows: Sequence[Sequence[Task]], python: Path | None, progress: Progress
 ) -> Generator[tuple[Task, bytes], None, None]:
     """Blocks as they finish. Dask gives the rows of a worker that dies to the others."""
-    waiting, workers, work = deque(rows), -1, _travelling()
+    waiting, work = deque(rows), _function_for_workers()
+    workers = -1  # so that the first count is logged
     running: dict[Any, Sequence[Task]] = {}
     with _client(scheduler) as client:
         while waiting or running:
             if (count := _workers(client)) != workers:
                 workers = count
                 progress.info(
-                    f"The cluster has {count} worker(s)." if count else "Waiting for a worker to join."
+                    f"The cluster has {count_of(count, 'worker')}."
+                    if count
+                    else "Waiting for a worker to join."
                 )
             # Few at a time, so that workers that join late get their share.
             while waiting and len(running) < _ROWS_A_WORKER * workers:
                 row = waiting.popleft()
-                running[
-                    client.submit(work, job.to_json(row), code_digest(), str(python or ""), pure=False)
-                ] = row
+                future = client.submit(work, job.to_json(row), code_digest(), str(python or ""), pure=False)
+                running[future] = row
             for future in _finished(list(running), progress):
                 yield from zip(running.pop(future), _result(future), strict=True)
 
 
-def _travelling() -> Callable[[str, str, str], list[bytes]]:
+def _function_for_workers() -> Callable[[str, str, str], list[bytes]]:
     """A local function is sent as code, so the scheduler need not have the plugin, nor workers install it."""
     folder, module, function = str(PACKAGE.parent), search_row.__module__, search_row.__name__
 
@@ -88,7 +91,7 @@ def _workers(client: Any) -> int:
             return len(client.nthreads())
     except (OSError, AttributeError):
         pass  # the client drops its connection in another thread
-    raise UserError(f"The scheduler has gone. {_CARRY_ON}")
+    raise UserError(f"The connection to the scheduler was lost. {_CARRY_ON}")
 
 
 def _finished(futures: list[Any], progress: Progress) -> list[Any]:

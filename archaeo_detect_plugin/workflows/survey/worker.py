@@ -19,7 +19,9 @@ _ENGINE = threading.Lock()
 
 def search_row(text: str, client_code: str, client_python: str, threads: int) -> list[bytes]:
     if client_code != code_digest():
-        raise UserError("It runs another version of Archaeo Detect. Give it this one, and start it again.")
+        raise UserError(
+            "It runs another version of Archaeo Detect. Install this version on it, and start it again."
+        )
     job, tasks = Job.from_json(text)
     for path in (job.settings.model.parents[1], Path(tasks[0].tiles[0].files[0]).parent):
         if not path.is_dir():

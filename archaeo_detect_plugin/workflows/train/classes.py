@@ -12,6 +12,7 @@ import numpy as np
 from ...core.card import COLOURS, MAX_CLASSES, SiteClass
 from ...core.errors import UserError
 from ...core.inventory import BACKGROUND_CLASS, IGNORE_CLASS, ONLY_CLASS, class_key, listed, spellings
+from ...core.wording import count_of
 from ...geo.vector.labels import Label
 from ...geo.vector.shapes import polygons_of
 
@@ -47,7 +48,7 @@ def plan_classes(
     _check_radii(labels, cell_size_m)
     by_class = sites_by_class(labels)
     names = spellings(label.record.class_name for members in by_class.values() for label in members)
-    known = {class_key(entry.name): entry for entry in earlier}
+    inherited = {class_key(entry.name): entry for entry in earlier}
     classes, notes = {}, []
     for entry in given:
         key = local_names.get(entry.name, class_key(entry.name))
@@ -67,16 +68,20 @@ def plan_classes(
         if key not in classes:
             compact = kind == "objects"
             if kind == "auto":
-                compact = (key in known and known[key].compact) or _is_compact(members, cell_size_m)
-            name, colour = (
-                (known[key].name, known[key].colour) if key in known else (name[:200], next(colours))
-            )
-            classes[key] = SiteClass(name, colour, compact, _least_m2(members, compact, cell_size_m))
+                compact = (key in inherited and inherited[key].compact) or _is_compact(members, cell_size_m)
+            if key in inherited:
+                name, colour = inherited[key].name, inherited[key].colour
+            else:
+                name, colour = name[:200], next(colours)
+            classes[key] = SiteClass(name, colour, compact, _min_area_m2(members, compact, cell_size_m))
             if compact and len(members) < _FEW:
-                text = f"{name} has only {len(members)} labels. Expect little of it, and of its scores."
+                text = (
+                    f"{name} has only {count_of(len(members), 'label')}, so the model will probably learn "
+                    "it poorly and its scores are unreliable. Label thirty or more if you can."
+                )
                 notes.append(Note(text, is_warning=True))
         how = "counted as objects" if classes[key].compact else "mapped as areas"
-        notes.append(Note(f"Class {classes[key].name}: {len(members)} labels, {how}."))
+        notes.append(Note(f"Class {classes[key].name} has {count_of(len(members), 'label')}, {how}."))
     sites = [label for members in by_class.values() for label in members]
     if len(sites) == 1 and classes[sites[0].key].compact and not given:
         raise UserError(
@@ -110,7 +115,7 @@ def widest_m(labels: Sequence[Label]) -> float:
     return 2 * math.sqrt(np.percentile(areas, 90) / math.pi)
 
 
-def _least_m2(labels: Sequence[Label], compact: bool, cell_size_m: float) -> float:
+def _min_area_m2(labels: Sequence[Label], compact: bool, cell_size_m: float) -> float:
     # A speck a quarter the size of the smallest examples is noise.
     area = np.percentile([_area_m2(label) for label in labels], 5) / 4 if compact else 16 * cell_size_m**2
     return float(f"{area:.3g}")

@@ -99,7 +99,7 @@ def _check_classes(card: ModelCard, plan: TrainingPlan, totals: np.ndarray) -> N
     if not totals[0] and (len(card.classes) <= 1 or plan.simulate):
         raise UserError(
             "There is no background to learn from. Check that the rasters hold data, and that the surveyed "
-            "area covers ground around the labels."
+            "area reaches beyond the labels."
         )
 
 
@@ -112,8 +112,8 @@ def _labelled_split(
         if any(amounts[tile][1:].any() for tile in amounts.keys() - set(split.training)):
             return split
     raise UserError(
-        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be held out to check "
-        "the model. Add labels from other parts of the raster."
+        f"The labels all lie within about {side * card.cell_size_m:.3g} m, so none can be set aside to "
+        "check the model. Add labels from other parts of the raster."
     )
 
 
@@ -130,7 +130,7 @@ def _unlabelled_split(
     if 4 * held < least**2:
         metres = 2 * least * card.cell_size_m
         raise UserError(
-            f"There is too little ground to learn from and to check against. Give at least {metres:.3g} × "
-            f"{metres:.3g} m, and far more if you can."
+            "The area is too small to train on one part and check the model on another. Give at least "
+            f"{metres:.3g} × {metres:.3g} m, and far more if you can."
         )
     return split

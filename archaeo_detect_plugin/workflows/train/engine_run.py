@@ -17,6 +17,7 @@ from ...core.requests.base import Notice
 from ...core.requests.training import EpochRecord, Examples, TrainModel
 from ...core.system.scratch import scratch_folder
 from ...core.training import TrainingPlan
+from ...core.wording import count_of
 from ...runtime.client import Engine
 from .data import TrainingSet, store_training_set
 from .plan import Planned
@@ -33,7 +34,7 @@ class Trained:
 
     @property
     def shortcoming(self) -> str:
-        """Empty unless the model is blind to a class, which a mean score can hide, or defies a review."""
+        """A warning if the model misses a whole class or contradicts the review, and otherwise empty."""
         if verdicts := self.card.scores["validation"].get("verdicts"):
             return _defied(verdicts)
         unlearned = [
@@ -44,8 +45,9 @@ class Trained:
         if not unlearned:
             return ""
         return (
-            f"The model found none of the held-out {' or '.join(unlearned)}. Do not search for them with it. "
-            "Train for longer, or check the labels."
+            "In the validation area, the model found none of the sites of the class "
+            f"{' or '.join(unlearned)}. Do not use it to search for them. Train for longer, or check the "
+            "labels."
         )
 
 
@@ -56,8 +58,8 @@ def _defied(verdicts: dict[str, dict[str, int]]) -> str:
         return ""
     return (
         f"The model still reports {back} of {rejected['checked']} rejected candidates, and misses {lost} of "
-        f"{accepted['checked']} accepted sites. Train for longer, or check that like objects have like "
-        "verdicts."
+        f"{accepted['checked']} accepted sites. Train for longer, or check that you gave similar objects "
+        "the same verdict."
     )
 
 
@@ -80,15 +82,18 @@ def run_training(
     for note in planned.notes:
         (progress.warn if note.is_warning else progress.info)(note.text)
     progress.info(
-        f"Training on {card.input.bands} band(s) of {card.input.kind}, in cells of {card.cell_size_m:.3g} m "
-        f"and patches of {card.patch_size} cells, starting from {card.training['start']}."
+        f"Training on {count_of(card.input.bands, 'band')} of {card.input.kind} in cells of "
+        f"{card.cell_size_m:.3g} m, starting from {card.training['start']}. The network looks at squares "
+        f"(patches) of {card.patch_size} × {card.patch_size} cells, and is checked after each round of "
+        "training (epoch)."
     )
     with scratch_folder() as folder, engine:
         ground = store_training_set(card, scenes, plan, folder)
         for site_class, cells in zip(card.classes, ground.cells(held_out=True)[1:], strict=True):
             if ground.split.validation and not cells and site_class.name not in plan.simulate.values():
                 progress.warn(
-                    f"All of {site_class.name} lies in one place, so none is held out and it gets no score."
+                    f"All labels of {site_class.name} lie in one place, so none can be set aside to check "
+                    "the model, and the class gets no score."
                 )
         card = replace(card, training={**card.training, **ground.record(), "rasters": len(scenes)})
         return _run(engine, card, ground, plan, output, progress, time.monotonic() - started)
@@ -104,7 +109,7 @@ def _run(
     seconds_spent: float,
 ) -> Trained:
     checkpoint = Path(plan.checkpoint)
-    progress.info(f"Until training ends, its best weights so far are kept in {checkpoint}.")
+    progress.info(f"Until training ends, the best model so far is kept in {checkpoint}.")
     request = TrainModel(
         card=card,
         plan=plan,
@@ -127,9 +132,9 @@ def _run(
         examples = engine.ask(request, log_epoch)
     except (Cancelled, UserError) as error:
         kept = (
-            f"The best weights so far are in {checkpoint}, which is a usable model."
+            f"The best model so far is saved as {checkpoint}, and you can use it."
             if checkpoint.exists()
-            else "No epoch had ended, so no weights were kept."
+            else "The first round of training had not ended, so no model was saved."
         )
         raise type(error)(f"{error} {kept}".strip()) from error
     # Copied, so that the weights outlive a failure in writing the other outputs.
@@ -142,7 +147,7 @@ def _run(
 
 def _epoch_line(record: EpochRecord) -> str:
     scores = record.validation
-    parts = [f"loss {record.loss:.3f}"]
+    parts = [f"training error {record.loss:.3f}"]
     if verdicts := scores.get("verdicts"):
         parts += [
             f"{verdicts[name]['reported']} of {verdicts[name]['checked']} {name} candidates reported"
@@ -151,18 +156,21 @@ def _epoch_line(record: EpochRecord) -> str:
         ]
     elif "explained" in scores:
         parts += [
-            f"validation loss {scores['loss']:.3f}",
-            f"{scores['explained']:.1%} of the variance rebuilt",
+            f"validation error {scores['loss']:.3f}",
+            f"{scores['explained']:.1%} of the variance reproduced",
         ]
     else:
-        parts += [f"validation loss {scores['loss']:.3f}", f"mean IoU {scores['mean_iou']:.3f}"]
+        parts += [
+            f"validation error {scores['loss']:.3f}",
+            f"overlap with the labels (mean IoU) {scores['mean_iou']:.3f}",
+        ]
     for name, entry in scores.get("objects", {}).items():
         if entry["f1"] is not None:
             parts.append(f"{name} F1 {entry['f1']:.3f}")
         elif entry["simulated"]:
             parts.append(
-                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated "
-                f"(and {entry['false_alarms']} on the real ground)"
+                f"{name} {entry['simulated_hits'] / entry['simulated']:.0%} of simulated sites found "
+                f"({count_of(entry['false_alarms'], 'candidate')} in the real terrain)"
             )
     left = timedelta(seconds=round(record.seconds_left))
-    return f"Epoch {record.epoch}: {', '.join(parts)}; {left} left."
+    return f"Round {record.epoch}: {', '.join(parts)}. Time left: {left}."

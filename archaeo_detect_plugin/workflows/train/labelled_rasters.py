@@ -79,7 +79,7 @@ def scenes_for(
 def _without_cut_pieces(
     labels: Sequence[Sequence[Label]], readers: Sequence[GridReader], compact_keys: set[str]
 ) -> list[list[Label]]:
-    """An object belongs to the raster that holds its middle. What reaches into the next is no second one."""
+    """An object belongs to the raster that holds its middle. Its part in a neighbouring raster is ignored."""
 
     def is_at_home(label: Label, reader: GridReader) -> bool:
         return reader.grid.window.holds(*inner_cell(label.shape))
@@ -98,7 +98,7 @@ def _without_cut_pieces(
 
 
 def _with_fewer_unjudged(labels: Sequence[Sequence[Label]]) -> list[list[Label]]:
-    """Candidates without a verdict only show where to find practice, and a region has thousands."""
+    """A region has thousands of candidates without a verdict, and training needs only a sample of them."""
     numbers = [label.number for label in each_once(labels) if label.key == IGNORE_CLASS]
     kept = set(sorted(numbers)[:: len(numbers) // _MOST_UNJUDGED + 1])
     return [
@@ -109,7 +109,8 @@ def _with_fewer_unjudged(labels: Sequence[Sequence[Label]]) -> list[list[Label]]
 def _seen_around(
     labels: Sequence[Label], searched: Sequence[Label] | None, cell_size_m: float
 ) -> list[Label]:
-    limit, seen = searched and union(area.shape for area in searched), []
+    limit = union(area.shape for area in searched) if searched else None
+    seen = []
     for label in labels:
         if label.key != IGNORE_CLASS:
             shape = footprint(label, cell_size_m)

@@ -24,8 +24,8 @@ _PATCHES_A_VERDICT, _LEAST_FOR_A_REVIEW = 120, 2400
 # In a review, fewer than this under a new name are exceptions, and not the user's word for a class.
 _LEAST_TO_RENAME = 3
 _ONLY_NEAR_VERDICTS = (
-    "Only the ground around the reviewed objects is taught as background, since you may not have seen the "
-    "rest. If you have marked every site in some area, give it as the surveyed area (SURVEYED)."
+    "Only the surroundings of the reviewed objects are taught as background, since you may not have seen "
+    "the rest. If you have marked every site in some area, give it as the surveyed area (SURVEYED)."
 )
 
 
@@ -137,8 +137,8 @@ def network_for(settings: TrainSettings, first: ModelCard | None) -> tuple[str, 
     own = first.architecture, first.encoder
     if asked != own and not settings.has_default_network:
         raise UserError(
-            f"The model to start from is a {' '.join(filter(None, own))}. Leave ARCHITECTURE and ENCODER at "
-            "their defaults, or start from another."
+            f"The model to fine-tune is a {' '.join(filter(None, own))}. Leave ARCHITECTURE and ENCODER at "
+            "their defaults, or choose another model."
         )
     return own
 
@@ -166,7 +166,10 @@ def _check_simulation(settings: TrainSettings, recipe: InputRecipe, cell: float)
         )
     if not _can_simulate(recipe, cell):
         least, most = _SIMULATION_CELLS_M
-        raise UserError(f"Simulated sites need cells of {least:g} to {most:g} m, not {cell:g} m.")
+        raise UserError(
+            f"Simulated sites need cells of {least:g} to {most:g} m, not {cell:g} m. Change the cell size "
+            "(CELL_SIZE)."
+        )
     if settings.recipe != "default":
         raise UserError(
             f"The {settings.recipe} recipe learns from labels alone. Use the default one with SIMULATE."
@@ -174,7 +177,7 @@ def _check_simulation(settings: TrainSettings, recipe: InputRecipe, cell: float)
 
 
 def _teaches_verdicts_only(settings: TrainSettings, first: ModelCard | None, cell: float) -> bool:
-    """Then all else stays as the first model had it. That needs a model that can answer on these cells."""
+    """Whether only the verdicts are taught, and the first model's own answers everywhere else."""
     if not (settings.review and first and first.classes and settings.recipe == "default"):
         return False
     return first.cell_size_m == cell and set(settings.simulate) <= set(first.training.get("simulated", ()))
@@ -204,8 +207,9 @@ def _local_names(
     if given and list(counts) == [ONLY_CLASS] and not verdicts_only:
         if len(given) > 1:
             raise UserError(
-                f"The labels do not say which they are of {', '.join(settings.simulate)}. Give CLASS_FIELD, "
-                "or only their kind as SIMULATED_CLASSES."
+                "The labels do not say which of these classes they belong to: "
+                f"{', '.join(settings.simulate)}. Choose a class field (CLASS_FIELD), or simulate only "
+                "their kind of site (SIMULATED_CLASSES)."
             )
         return {given[0].name: ONLY_CLASS}
     likeness = data.like_start if verdicts_only else data.like_simulated

@@ -9,6 +9,7 @@ from ...core.card import InputRecipe
 from ...core.errors import UserError
 from ...core.inventory import class_key, with_unnamed_ignored
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ...geo.raster.reader import GridReader
 from ...geo.raster.source import Source
 from ...geo.vector.labels import Label, on_grid
@@ -68,13 +69,15 @@ class _Inputs:
             settings.input_kind == "hillshade" or is_lit(sources, grids, by_raster)
         ):
             progress.info(
-                "The light in these rasters comes from one side, as in a hillshade, so patches are not "
-                "turned. Use the model only on rasters that are lit from the same side."
+                "The light in these rasters comes from one side, as in a hillshade, so training does not "
+                "rotate its examples. Use the model only on rasters that are lit from the same side."
             )
             recipe = replace(recipe, lit=True)
         coarsest = max(max(source.cell_size_m) for source in sources)
         if not start and recipe.is_terrain and bundled_suits(settings, bundled.card, labels, coarsest):
-            progress.info("Starting from the bundled model. FIRST_WEIGHTS=random starts from nothing.")
+            progress.info(
+                "Starting from the bundled model. To start afresh instead, set FIRST_WEIGHTS to random."
+            )
             start = bundled
         like_start = self._likeness(start, labels) if start and settings.recipe == "default" else {}
         like_simulated: Mapping[str, str] = {}
@@ -95,7 +98,7 @@ class _Inputs:
         if records and not labels and self.settings.simulate:
             raise UserError("No label lies over the raster. Check the CRS of both, or leave LABELS out.")
         if (outside := len(records) - len({label.record.label for label in labels})) > 0:
-            self.progress.info(f"{outside} label(s) lie off the rasters or the area, and are not used.")
+            self.progress.info(f"Left out {count_of(outside, 'label')} outside the rasters or the area.")
 
     def _likeness(self, model: Model, labels: Sequence[Label]) -> Mapping[str, str]:
         """Of the classes whose names the model does not know."""

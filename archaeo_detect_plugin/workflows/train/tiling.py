@@ -38,16 +38,14 @@ def choose_tiles(
     rng = np.random.default_rng(seed)
     near = labelled_tiles(scenes, store.side, _AROUND_LABELS)
     # Whole blocks are drawn, so that most patches have ground all round.
-    blocks = sorted(
-        {
-            block
-            for number, scene in enumerate(scenes)
-            for window in scene.labels.surveyed_windows
-            for block in tiles_touching(number, window, 4 * store.side)
-        }
-        | {tile.block(4) for tile in near}
-    )
     labelled_blocks = {tile.block(4) for tile in near}
+    surveyed_blocks = {
+        block
+        for number, scene in enumerate(scenes)
+        for window in scene.labels.surveyed_windows
+        for block in tiles_touching(number, window, 4 * store.side)
+    }
+    blocks = sorted(surveyed_blocks | labelled_blocks)
     room = _MOST_VALUES // (store.bands * store.side**2)
     background_tiles = min(background_tiles, room // 2)
     chosen: list[TrainingTile] = []

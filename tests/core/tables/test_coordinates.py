@@ -127,7 +127,7 @@ def test_titles(titles):
     [
         ([["lat", "lon"], ["42°N", "8°O"]], "row 2, column lon.*east in German.*west in Spanish"),
         ([["lat", "lon"], ["42°75′N", "8°E"]], "row 2, column lat.*up to 60"),
-        ([["lat", "lon"], ["42°N", "8°N"]], "same axis"),
+        ([["lat", "lon"], ["42°N", "8°N"]], "both latitudes or both longitudes"),
         ([["lat", "lon"], ["42.1", "8.1"], ["421", "8.1"], ["42.2", "8.1"]], "row 3.*latitude 421"),
         ([["lat_deg", "lat_min", "lon_deg", "lon_min"], ["42", "1.5", "8", "2"]], "columns of their own"),
         ([["Länge", "Breite"], ["12.5", "11"]], "no filled columns"),

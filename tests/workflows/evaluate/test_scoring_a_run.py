@@ -1,5 +1,7 @@
 """A score is that of the run itself, on the ground that it searched."""
 
+import re
+
 import numpy as np
 import pytest
 from osgeo import gdal, ogr
@@ -125,7 +127,7 @@ def test_sites_beyond_the_searched_ground_are_not_missed(score, run, dtm, log, t
     assert (results["KNOWN"] + results["NEW"], results["MISSED"]) == (found["COUNT"], 1)
     assert results["NEW_PER_KM2"] == pytest.approx(results["NEW"] / 0.03072, rel=0.01)
     assert results["NEW"] > 0
-    assert f"{8 - results['KNOWN']} recorded site(s) lie outside the searched area" in str(log)
+    assert re.search(rf"leave out {8 - results['KNOWN']} recorded sites? outside the searched area", str(log))
     assert "corrected" not in str(log)
 
 
@@ -151,7 +153,7 @@ def test_the_suggested_threshold_gives_what_it_promises(score, run, dtm, detecti
     found = run("detect", INPUT=dtm, THRESHOLD=first["SUGGESTED_THRESHOLD"], OUTPUT="memory:")["OUTPUT"]
     again = score(found)
     assert counts(again) == (7, 0, 2)
-    assert f"Detecting with it gives precision 1.000, recall 0.778 and F1 {again['F1']:.3f}" in first["page"]
+    assert f"Searching with it gives precision 1.000, recall 0.778 and F1 {again['F1']:.3f}" in first["page"]
 
 
 @pytest.fixture
@@ -171,7 +173,7 @@ def colours(run, colour_model, tmp_path):
 
 @pytest.mark.parametrize(
     ("threshold", "only", "reason"),
-    [(0.5, "", "outlines of areas (vegetation)"), (0.3, "mound", "below 0.5"), (0.5, "mound", "")],
+    [(0.5, "", "outlines of areas (vegetation)"), (0.3, "mound", "Below 0.5"), (0.5, "mound", "")],
 )
 def test_no_threshold_is_suggested_where_it_changes_outlines(
     score, colours, tmp_path, threshold, only, reason

@@ -1,6 +1,7 @@
 """Terrain that is not what it seems, in every algorithm that reads it."""
 
 import math
+import re
 import struct
 
 import numpy as np
@@ -75,7 +76,7 @@ def test_an_unfit_part_is_not_searched_and_the_rest_is(search, log, spoil, statu
     assert areas == pytest.approx({"searched": 0.048, status: 0.024}, abs=0.007)
     assert results["SEARCHED_KM2"] == pytest.approx(areas["searched"], rel=0.02)
     assert sites_found(results) == [site for site in landscape.SITES if site.east < 200]
-    assert "Not searched: about 0.0" in str(log)
+    assert re.search(r"About 0\.0\d* km² was not searched", str(log))
 
 
 @pytest.mark.parametrize(

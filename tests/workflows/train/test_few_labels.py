@@ -46,7 +46,7 @@ def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
         REPORT=tmp_path / "first.html",
     )
     assert first["EXPLAINED"] > 0.5
-    assert (tmp_path / "first.html").read_text("utf-8").count('alt="what it rebuilt"') == 8
+    assert (tmp_path / "first.html").read_text("utf-8").count('alt="what it reproduced"') == 8
     with pytest.raises(QgsProcessingException, match="only pretrained"):
         run("detect", INPUT=cemetery, MODEL=first["OUTPUT"], OUTPUT="memory:")
     run(
@@ -66,7 +66,7 @@ def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
         64,
         "a pretrained model (autoencoder)",
     )
-    assert "with its encoder frozen" in (tmp_path / "second.html").read_text("utf-8")
+    assert "(the encoder) was not trained further" in (tmp_path / "second.html").read_text("utf-8")
 
 
 def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
@@ -83,7 +83,7 @@ def test_unrecorded_sites_are_not_trained_away(run, cemetery, tmp_path):
     assert found_among(MOUNDS + CRATERS, tmp_path / "found.gpkg") == len(MOUNDS + CRATERS)
     report = (tmp_path / "r.html").read_text("utf-8")
     assert "<h2>Simulated sites</h2>" in report
-    assert "simulated sites, which are not on your ground" in report
+    assert "simulated sites, which are not in your real terrain" in report
     assert "found none" not in report
     assert read_card(tmp_path / "m.safetensors").threshold == read_card(BUNDLED_MODEL).threshold
 
@@ -129,7 +129,7 @@ def test_by_default_a_new_name_for_mounds_starts_from_the_bundled_barrow(run, ce
 
 def test_labels_without_a_class_take_the_one_simulated_kind(run, short_epochs, cemetery, inventory, tmp_path):
     given = {"INPUT": [cemetery], "LABELS": inventory, "RADIUS": 7, "SIMULATE": True, "EPOCHS": 1}
-    with pytest.raises(QgsProcessingException, match="do not say which they are"):
+    with pytest.raises(QgsProcessingException, match="do not say which of these classes"):
         run("train", **given, OUTPUT=tmp_path / "m.safetensors")
     run("train", **given, SIMULATED_CLASSES="barrow", OUTPUT=tmp_path / "m.safetensors")
     card = read_card(tmp_path / "m.safetensors")
@@ -141,12 +141,12 @@ def test_a_model_that_is_blind_to_a_class_says_so(run, short_epochs, log, cemete
     outputs = {"OUTPUT": tmp_path / "m.safetensors", "REPORT": tmp_path / "r.html"}
     run("train", log, INPUT=[cemetery], SIMULATE=True, FIRST_WEIGHTS="random", EPOCHS=1, **outputs)
     for text in (str(log), (tmp_path / "r.html").read_text("utf-8")):
-        assert "The model found none of the held-out" in text
+        assert "In the validation area, the model found none of" in text
 
 
 def test_too_little_ground_is_refused(run, tmp_path):
     small = landscape.write_raster(tmp_path / "small.tif", landscape.heights((), 200, 200))
-    with pytest.raises(QgsProcessingException, match="too little ground"):
+    with pytest.raises(QgsProcessingException, match="too small to train on"):
         run("train", INPUT=[small], SIMULATE=True, OUTPUT=tmp_path / "m.safetensors")
 
 

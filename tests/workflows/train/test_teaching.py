@@ -135,5 +135,5 @@ def test_a_label_on_the_border_of_two_tiles_counts_once(run, short_epochs, log, 
     ]
     labels = write_layer(tmp_path / "known.gpkg", [(point(site.east, site.south), {}) for site in MOUNDS])
     model = run("train", log, INPUT=tiles, LABELS=labels, RADIUS=7, EPOCHS=1, OUTPUT=tmp_path / "m")
-    assert "Class site: 25 labels" in str(log)
+    assert "Class site has 25 labels" in str(log)
     assert read_card(Path(model["OUTPUT"])).training["labels"].startswith("25 ")

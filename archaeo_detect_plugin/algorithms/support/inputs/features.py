@@ -87,8 +87,8 @@ class Features:
         for verdict, label in zip(verdicts, self.labels, strict=True):
             if verdict and verdict not in VERDICTS:
                 raise UserError(
-                    f"{self.name}, {label}, has the verdict “{verdict}”. Make it {', '.join(VERDICTS)} or "
-                    "empty."
+                    f"{self.name}, {label}, has the verdict “{verdict}”. Change it to {', '.join(VERDICTS)} "
+                    "or nothing."
                 )
         return verdicts
 
@@ -139,8 +139,8 @@ class Features:
             box = geometry.boundingBox()
             if crs.isGeographic() and max(abs(box.yMinimum()), abs(box.yMaximum())) > 100:
                 raise UserError(
-                    f"{self.labels[index]} of {self.name} is not in degrees, as the other input is. Set the "
-                    "right CRS on the layer."
+                    f"{self.labels[index]} of {self.name} is not in degrees, but the other input is. Set "
+                    "the right CRS on the layer."
                 )
             records.append(
                 Record(
@@ -167,7 +167,7 @@ class Features:
         if reading.crs.isGeographic() and not self.crs.isValid():
             changes.append("as degrees in WGS 84")
         if reading.swapped:
-            changes.append("with the two swapped")
+            changes.append("with x and y swapped")
         if changes:
             self._warn(
                 f"The coordinates of {self.name} lie far from where {crs.description()} is used. They fit "
@@ -180,13 +180,13 @@ class Features:
             self.run_notes.append(text)
 
     def _index(self, field: str) -> int:
+        """The field of that name, or else one that differs only in case and spaces. -1 if there is none."""
         exact = self.fields.indexOf(field)
-        loose = [name.strip().casefold() for name in self.fields.names()]
-        return (
-            exact
-            if exact >= 0 or field.strip().casefold() not in loose
-            else loose.index(field.strip().casefold())
-        )
+        if exact >= 0:
+            return exact
+        wanted = field.strip().casefold()
+        names = [name.strip().casefold() for name in self.fields.names()]
+        return names.index(wanted) if wanted in names else -1
 
 
 def read_features(values: Values, parameter: str) -> Features:
@@ -200,7 +200,7 @@ def read_features(values: Values, parameter: str) -> Features:
     if shapeless := [
         f"feature {feature.id()}" for feature in source.features if feature.geometry().isEmpty()
     ]:
-        notes.append(f"{name}: left out for having no shape: {listed(shapeless)}.")
+        notes.append(f"These features of {name} have no geometry, and are left out: {listed(shapeless)}.")
     if placed and not source.crs.isValid() and not source.is_table:
         notes.append(f"{name} has no CRS. Its coordinates are taken to be in the CRS of the other input.")
     labels = [f"{'row' if source.is_table else 'feature'} {feature.id()}" for feature in placed]
@@ -222,7 +222,9 @@ def read_surveyed(values: Values) -> Features | None:
 
 
 def _remove_guards(source: VectorSource) -> None:
-    """Only from our own results: in anyone else's table, an apostrophe was typed."""
+    """Undo the guard against spreadsheet formulas in our own results. Other tables stay as typed."""
     is_ours = any(source.fields.lookupField(name) >= 0 for name in _OWN_FIELDS)
-    for feature in source.features if is_ours and source.suffix in GUARDED_FORMATS else ():
+    if not is_ours or source.suffix not in GUARDED_FORMATS:
+        return
+    for feature in source.features:
         feature.setAttributes([unguarded(value, source.suffix) for value in feature.attributes()])

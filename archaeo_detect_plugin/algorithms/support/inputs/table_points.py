@@ -17,6 +17,7 @@ from qgis.PyQt.QtCore import QMetaType
 from ....core.errors import UserError
 from ....core.inventory import listed, tidy_class
 from ....core.tables.columns import Table, csv_rows, read_table
+from ....core.wording import count_of
 from .vector_sources import VectorSource, plain
 
 
@@ -73,14 +74,17 @@ def _notes(table: Table, name: str, crs: QgsCoordinateReferenceSystem, tolerance
     system = crs.description() if crs.isValid() else "the CRS of the other input"
     notes = [f"{name} is a table; its coordinates are taken to be in {system}."]
     if table.unplaced:
-        notes.append(f"{name}: left out for having no coordinates: {rows(table.unplaced)}.")
+        notes.append(f"These rows of {name} have no coordinates, and are left out: {rows(table.unplaced)}.")
     if table.swapped:
-        notes.append(f"{name}: the two coordinates are swapped in {rows(table.swapped)}, and were put right.")
+        notes.append(
+            f"In {name}, the two coordinates are swapped in {rows(table.swapped)}. They are read the right "
+            "way round."
+        )
     # From the middle of a square to its corner.
     errors_m = {number: width / math.sqrt(2) for number, width in table.squares_m.items()}
     if coarse := [number for number, error_m in errors_m.items() if error_m > tolerance_m]:
         notes.append(
-            f"{name}: {len(coarse)} grid reference(s) are too coarse to place a site within "
+            f"{name} has {count_of(len(coarse), 'grid reference')} too coarse to place a site within "
             f"{tolerance_m:g} m ({rows(coarse)}). Each is taken as the middle of its square, which may be "
             f"{max(errors_m.values()):.0f} m from the site. Give more figures or, for a score, a wider "
             "TOLERANCE."

@@ -129,8 +129,8 @@ def _all_folders(name: str, crs: QgsCoordinateReferenceSystem, file: str) -> Vec
     notes = []
     if len(folders) > 1:
         notes.append(
-            f"{name}: its folders ({listed(folders)}) are read together. If their names are kinds of site, "
-            f"give “{fields.names()[-1]}” as the class field."
+            f"The folders of {name} ({listed(folders)}) are read together. If their names are kinds of "
+            f"site, give “{fields.names()[-1]}” as the class field."
         )
     return VectorSource(name, fields, crs, features, False, file, "", notes)
 
@@ -168,7 +168,9 @@ def _csv_encoding(layer: QgsVectorLayer) -> str:
 
 def _take_encoding_from_the_map(layer: QgsVectorLayer, context: QgsProcessingContext) -> None:
     """A file that is given by its path may be in the project too, where the user has set its encoding."""
-    for shown in context.project().mapLayers().values() if context.project() else ():
+    if not context.project():
+        return
+    for shown in context.project().mapLayers().values():
         is_same_kind = shown.isValid() and shown.providerType() == layer.providerType() == "ogr"
         if is_same_kind and Path(uri_parts(shown)["path"]) == Path(uri_parts(layer)["path"]):
             layer.setProviderEncoding(shown.dataProvider().encoding())

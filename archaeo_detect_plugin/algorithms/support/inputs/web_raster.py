@@ -39,7 +39,8 @@ class WebRaster:
         if area is None or cell_size_m is None:
             missing = "an area (AREA)" if area is None else "a cell size (CELL_SIZE)"
             raise UserError(
-                f"{self._name} is not a file, so it needs {missing} to fetch. Set it and run again."
+                f"{self._name} is not a file, so it must be downloaded, which needs {missing}. Set it and "
+                "run again."
             )
         west, south, east, north = area
         centre = (west + east) / 2, (south + north) / 2
@@ -63,7 +64,7 @@ class WebRaster:
         provider.moveToThread(QThread.currentThread())
         picture = provider.dataType(1) in _PICTURES
         bands = 3 if picture else provider.bandCount()
-        progress.info(f"Fetching {whole.width} × {whole.height} cells of {self._name}.")
+        progress.info(f"Downloading {whole.width} × {whole.height} cells of {self._name}.")
         unseen = 0.0
         try:
             with closing(
@@ -92,7 +93,8 @@ class WebRaster:
             )
         if share:
             progress.warn(
-                f"{share:.1%} of the area came back blank from {self._name}, and counts as not seen."
+                f"{share:.1%} of the area came back blank from {self._name}, and is treated as having no "
+                "data."
             )
         return RasterInput(str(path), self._crs, height_factor=self._height_factor)
 

@@ -87,9 +87,7 @@ def _members(path: Path) -> list[PurePosixPath]:
     members = set()
     for name in gdal.ReadDirRecursive(f"/vsizip/{path.as_posix()}") or ():
         member = PurePosixPath(name)
-        # macOS adds a hidden twin of each file.
-        if member.suffix.lower() in (*_WITH_SHAPES, *KML_FORMATS, *_TABLES) and not member.name.startswith(
-            "._"
-        ):
+        is_hidden_twin = member.name.startswith("._")  # macOS adds one for each file
+        if member.suffix.lower() in (*_WITH_SHAPES, *KML_FORMATS, *_TABLES) and not is_hidden_twin:
             members.add(member)
     return sorted(members)

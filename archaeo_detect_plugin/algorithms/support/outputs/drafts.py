@@ -299,7 +299,7 @@ class Outputs:
 
 
 def _try_name(trial: Path, path: Path) -> None:
-    """Drives differ in the lengths and the characters that they take."""
+    """Create and delete a trial file, since drives differ in the names that they accept."""
     try:
         trial.touch()
         # Windows takes a name such as nul.gpkg for a device, and a colon for the start of a hidden stream.
@@ -309,7 +309,8 @@ def _try_name(trial: Path, path: Path) -> None:
             raise ValueError(made.name)
     except (OSError, ValueError) as error:
         raise UserError(
-            f"“{path.name}” cannot be a file's name in {path.parent}. Choose a shorter or plainer one."
+            f"“{path.name}” cannot be used as a file name in {path.parent}. Choose a shorter name, without "
+            "special characters."
         ) from error
 
 

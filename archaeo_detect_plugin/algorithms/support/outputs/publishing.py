@@ -58,7 +58,7 @@ def _back_up_handwork(result: Finished, progress: Progress) -> None:
         return
     if would_lose_handwork(result.path, result.layer, result.draft, result.fields):
         progress.warn(
-            f"The layer that {result.name} replaces may hold work of your own. It is kept whole as "
+            f"The layer that {result.name} replaces may hold work of your own. A complete copy is kept as "
             f"{back_up(result.path, result.layer)}."
         )
 

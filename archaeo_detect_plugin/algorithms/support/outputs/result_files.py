@@ -81,7 +81,7 @@ def layer_writer(
         # A list of sites without their places and CRS is of no use.
         options.layerOptions = ["GEOMETRY=AS_WKT", "WRITE_BOM=YES", "CREATE_CSVT=YES"]
     if options.driverName == "SQLite":
-        # Or the layer would get another name than the next run looks for.
+        # Laundering would rename the layer, and the next run would not find it.
         options.layerOptions = [
             option.replace("LAUNDER=YES", "LAUNDER=NO") for option in options.layerOptions
         ]

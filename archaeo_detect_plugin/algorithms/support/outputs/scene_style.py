@@ -1,9 +1,11 @@
 """Showing a cluster map in the colours of its scene."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from qgis.core import (
+    QgsContrastEnhancement,
     QgsMapLayer,
     QgsMultiBandColorRenderer,
     QgsPalettedRasterRenderer,
@@ -16,6 +18,13 @@ from ....workflows.spectral.cluster_map import ClusterMap
 from .styles import style_bands
 
 _Stretch = tuple[int, float, float]  # a band, and its values for black and for full colour
+
+
+def _stretch_of(band: int, enhancement: QgsContrastEnhancement | None) -> _Stretch:
+    unstretched = QgsContrastEnhancement.ContrastEnhancementAlgorithm.NoEnhancement
+    if enhancement is None or enhancement.contrastEnhancementAlgorithm() == unstretched:
+        return band, 0, 255
+    return band, enhancement.minimumValue(), enhancement.maximumValue()
 
 
 @dataclass(frozen=True)
@@ -38,16 +47,7 @@ class SceneStyle:
             pairs = [(renderer.inputBand(), renderer.contrastEnhancement())]
         else:
             pairs = []
-        return cls(
-            tuple(
-                (band, stretch.minimumValue(), stretch.maximumValue())
-                if stretch
-                and stretch.contrastEnhancementAlgorithm()
-                != stretch.ContrastEnhancementAlgorithm.NoEnhancement
-                else (band, 0, 255)
-                for band, stretch in pairs
-            )
-        )
+        return cls(tuple(_stretch_of(band, stretch) for band, stretch in pairs))
 
     def _on(self, result: ClusterMap) -> list[_Stretch]:
         """Where the scene shows a band that the map lacks, or has no stretch yet, the map has its own."""
@@ -66,7 +66,8 @@ class SceneStyle:
                 np.interp(result.neurons[..., band - 1].ravel(), ends, (0, 255))
                 for band, *ends in self._on(result)
             ]
-            colours = np.stack((3 * planes)[:3], 1).astype(int).tolist()
+            red_green_blue = list(islice(cycle(planes), 3))  # one band gives grey
+            colours = np.stack(red_green_blue, 1).astype(int).tolist()
             entries = [
                 QgsPalettedRasterRenderer.Class(number, QColor(*colour), str(number))
                 for number, colour in enumerate(colours, 1)

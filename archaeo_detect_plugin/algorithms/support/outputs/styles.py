@@ -73,7 +73,7 @@ def show_verdicts(layer: QgsMapLayer) -> None:
 
 
 def show_class(layer: QgsVectorLayer, name: str) -> None:
-    """Or an object would vanish from the map when it is given a new class."""
+    """Add a category for the class if the style lacks one, or its objects would vanish from the map."""
     renderer = layer.renderer()
     if not isinstance(renderer, QgsCategorizedSymbolRenderer) or renderer.classAttribute() != "class":
         return

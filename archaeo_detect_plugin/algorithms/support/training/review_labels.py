@@ -42,4 +42,4 @@ def read_review(values: Values, labels: Features) -> tuple[ReviewSource | None, 
 def _searched(record: SearchRecord) -> Features:
     crs = QgsCoordinateReferenceSystem.fromWkt(record.crs_wkt)
     ground = new_feature(QgsFields(), record.searched_wkb, [])
-    return Features("the searched ground", QgsFields(), crs, [ground], ["The outline"], [], [])
+    return Features("the searched area", QgsFields(), crs, [ground], ["The outline"], [], [])

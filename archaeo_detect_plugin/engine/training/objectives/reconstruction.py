@@ -71,7 +71,8 @@ class Reconstruction:
         channels, labels = as_batch(patches, self.card, self.device)
         if not self.masked:
             return channels, channels, labels != IGNORE
-        squares = rng.random((len(patches), *[self.card.patch_size // _MASK_CELLS] * 2)) < _MASKED_SHARE
+        across = self.card.patch_size // _MASK_CELLS
+        squares = rng.random((len(patches), across, across)) < _MASKED_SHARE
         hidden = torch.from_numpy(squares.repeat(_MASK_CELLS, 1).repeat(_MASK_CELLS, 2)).to(self.device)
         return channels, channels * ~hidden[:, None], hidden & (labels != IGNORE)
 
@@ -84,10 +85,9 @@ class Reconstruction:
             for part in Window(*edges).split(size, size)
         ]
         held_out = dataset.everything - dataset.training.keys()
+        chosen = [windows[index] for index in rng.permutation(len(windows))[: _VALIDATION_CELLS // size**2]]
         patches = (
-            Patch(*dataset.store.read(scene, window, held_out), Place(0, 0, 0))
-            for index in rng.permutation(len(windows))[: _VALIDATION_CELLS // size**2]
-            for scene, window in [windows[index]]
+            Patch(*dataset.store.read(scene, window, held_out), Place(0, 0, 0)) for scene, window in chosen
         )
         while batch := list(islice(patches, self.batch_size)):
             yield self._task(batch, rng)

@@ -24,7 +24,8 @@ class FixedPatches:
         self._left: list[int] = []
 
     def draw(self) -> Patch:
-        self._left = self._left or self._rng.permutation(len(self._places)).tolist()
+        if not self._left:
+            self._left = self._rng.permutation(len(self._places)).tolist()
         place = self._places[self._left.pop()]
         return Patch(*self._dataset.around(place, self._size), place)
 

@@ -74,10 +74,10 @@ class ReviewPatches:
         place = self._placed(chosen, side)
         values, labels = self._dataset.around(place, side)
         if self._simulated and rng.random() >= _UNTOUCHED_SHARE:
-            # Or the network would learn only that land like this has no sites.
+            # Without simulated sites, the network would learn only that land like this has none.
             relief, is_site = relief_of_sites(values[0], _is_taken(labels), self._card.cell_size_m, rng)
             values, labels = values + relief, np.where(is_site, np.uint8(SIMULATED), labels)
-        # Detection first sees the ground as it lies. Dropping it from every side would drop more sites.
+        # A rejected object is not rotated: rejecting it from every side would also drop more real sites.
         if chosen.value == BACKGROUND:
             return Patch(values, labels, place)
         return randomly_turned(Patch(values, labels, place), self._card, rng)

@@ -88,10 +88,12 @@ def simulated_samples(
 ) -> Iterator[Sample]:
     """The same simulated sites on validation ground, each time.
 
-    Only plain ones count: a threshold low enough for the rest would report every natural bump.
+    Only those that stand out count: a threshold low enough for the rest would report every natural bump.
     """
+    if not simulated:
+        return
     rng = np.random.default_rng(0)
-    for index, (scene, window) in enumerate(_validation_windows(dataset)[:most] if simulated else ()):
+    for index, (scene, window) in enumerate(_validation_windows(dataset)[:most]):
         values, labels = dataset.store.read(scene, window, dataset.everything)
         # Real sites are scored on the untouched ground.
         labels[labels != BACKGROUND] = IGNORE

@@ -16,6 +16,8 @@ from ...inference.predictor import Predictor
 from .samples import Sample, predict
 
 _BINS = 100
+# The first axis of the counts of sites and hits.
+_REAL, _SIMULATED = 0, 1
 THRESHOLDS = np.arange(20, _BINS) / _BINS
 # Simulated sites lie far thicker than real ones, which would excuse any number of false alarms.
 # They are weighted to this density, and false alarms are counted on the untouched ground.
@@ -29,9 +31,9 @@ class Scores:
         self._card = card
         count = len(card.classes)
         self._cells = np.zeros((count + 1, count, _BINS), np.int64)  # truth, likeliest class, strength
-        self._hits = np.zeros((2, count, _BINS), np.int64)  # real, then simulated
+        self._hits = np.zeros((2, count, _BINS), np.int64)
         self._false_alarms = np.zeros((count, _BINS), np.int64)
-        self._known = np.zeros((2, count), np.int64)
+        self._sites = np.zeros((2, count), np.int64)
         self._real_km2 = 0.0
         self._loss = 0.0
         for sample in samples:
@@ -64,22 +66,23 @@ class Scores:
         self._loss -= float(np.log(right.clip(1e-6)).sum())
 
     def _add_objects(self, sample: Sample, objects: Objects, index: int) -> None:
+        origin = _SIMULATED if sample.simulated else _REAL
         boxes = ndimage.find_objects(ndimage.label(sample.labels == index + 1, np.ones((3, 3)))[0])
-        known = np.array(
+        sites = np.array(
             [(rows.start, columns.start, rows.stop, columns.stop) for rows, columns in boxes]
         ).reshape(-1, 4)
-        centres = (known[:, :2] + known[:, 2:]) / 2
+        centres = (sites[:, :2] + sites[:, 2:]) / 2
         counted = [sample.core.holds(*centre) for centre in centres]
-        self._known[int(sample.simulated), index] += sum(counted)
+        self._sites[origin, index] += sum(counted)
         found = sorted(self._detections(objects, index), reverse=True)
         candidates = []
         for _, *place in found:
-            inside = np.flatnonzero(((known[:, :2] <= place) & (place <= known[:, 2:])).all(1))
+            inside = np.flatnonzero(((sites[:, :2] <= place) & (place <= sites[:, 2:])).all(1))
             candidates.append(inside[np.argsort(np.hypot(*(centres[inside] - place).T))].tolist())
         for (confidence, row, column), hit in zip(found, match(candidates), strict=True):
             if hit is not None:
                 if counted[hit]:
-                    self._hits[int(sample.simulated), index, _bin(confidence)] += 1
+                    self._hits[origin, index, _bin(confidence)] += 1
                 continue
             on_real_ground = not sample.simulated and sample.core.holds(row, column)
             if on_real_ground and sample.labels[int(row), int(column)] != IGNORE:
@@ -117,9 +120,9 @@ class Scores:
     def _f1(self, threshold: float, with_simulated: bool) -> np.ndarray:
         hits, false_alarms = self._counts(threshold)
         expected = SITES_PER_KM2 * self._real_km2 / len(false_alarms)
-        weight = expected / np.maximum(1, self._known[1]) if with_simulated else 0
-        found, known = (counts[0] + weight * counts[1] for counts in (hits, self._known))
-        return np.where(known > 0, 2 * found / np.maximum(1e-9, found + known + false_alarms), np.nan)
+        weight = expected / np.maximum(1, self._sites[_SIMULATED]) if with_simulated else 0
+        found, sites = (counts[_REAL] + weight * counts[_SIMULATED] for counts in (hits, self._sites))
+        return np.where(sites > 0, 2 * found / np.maximum(1e-9, found + sites + false_alarms), np.nan)
 
     def _merit(self, threshold: float) -> float:
         """The mean of object F1 for compact classes and IoU for the others."""
@@ -130,7 +133,7 @@ class Scores:
 
     @property
     def _only_simulated(self) -> bool:
-        return bool(self._known[1].any() and not self._known[0].any())
+        return bool(self._sites[_SIMULATED].any() and not self._sites[_REAL].any())
 
     def best_threshold(self) -> float:
         """The middle of the thresholds that score about as well as the best: a lone peak is luck."""
@@ -144,8 +147,8 @@ class Scores:
 
     def _strictest_that_keeps_recall(self, thresholds: np.ndarray) -> float:
         """Without an inventory, a false alarm may be a real site, and must not set the threshold."""
-        hits = np.array([self._counts(threshold)[0][1] for threshold in thresholds])
-        enough = np.minimum(_SIMULATED_RECALL * self._known[1], _KEPT_BY_A_WEAK_MODEL * hits[0])
+        hits = np.array([self._counts(threshold)[0][_SIMULATED] for threshold in thresholds])
+        enough = np.minimum(_SIMULATED_RECALL * self._sites[_SIMULATED], _KEPT_BY_A_WEAK_MODEL * hits[0])
         return float(thresholds[(hits >= enough).all(1)].max())
 
     def summary(self, threshold: float | None = None) -> dict[str, Any]:
@@ -165,10 +168,10 @@ class Scores:
             "area_km2": self._real_km2,
             "objects": {
                 site_class.name: {
-                    "known": int(self._known[0, index]),
-                    "hits": int(hits[0, index]),
-                    "simulated": int(self._known[1, index]),
-                    "simulated_hits": int(hits[1, index]),
+                    "known": int(self._sites[_REAL, index]),
+                    "hits": int(hits[_REAL, index]),
+                    "simulated": int(self._sites[_SIMULATED, index]),
+                    "simulated_hits": int(hits[_SIMULATED, index]),
                     "false_alarms": int(false_alarms[index]),
                     "f1": None if np.isnan(f1[index]) else float(f1[index]),
                 }

@@ -92,9 +92,8 @@ class VerdictCheck:
         classes = reported_classes(probabilities, sample, replace(self.card, threshold=self.threshold))
         rows, columns = np.ogrid[:_SIDE, :_SIDE]
         own = (np.hypot(rows - middle, columns - middle) <= place.radius) & (labels == place.value)
-        found = (
-            classes[own] != BACKGROUND
-            if place.value in (BACKGROUND, UNJUDGED)
-            else classes[own] == place.value
-        )
+        if place.value in (BACKGROUND, UNJUDGED):
+            found = classes[own] != BACKGROUND
+        else:
+            found = classes[own] == place.value
         return _Seen(sample, classes, bool(found.sum() > _LEAST_SHARE * own.sum()))

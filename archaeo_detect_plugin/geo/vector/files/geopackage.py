@@ -26,8 +26,8 @@ def tables(path: Path) -> dict[str, list[str] | None]:
         dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_RASTER, allowed_drivers=["GPKG", "SQLite"])
     except RuntimeError as error:
         raise CannotJoin(
-            f"{path.name} is there already, and is not a database that can take a layer, or another program "
-            "has locked it. Choose another name."
+            f"{path.name} already exists and no layer can be added to it: it is not a database, or another "
+            "program has locked it. Choose another name."
         ) from error
     rows = query(dataset, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
     found: dict[str, list[str] | None] = {name.lower(): None for (name,) in rows}
@@ -72,7 +72,7 @@ def put_layer(draft: Path, path: Path, name: str) -> None:
     if re.search("locked|read.?only|permission denied|unable to open", problem, re.IGNORECASE):
         raise PermissionError(problem)
     if problem:
-        raise OSError(f"{path.name} could not take the layer ({problem})")
+        raise OSError(f"the layer could not be added to {path.name} ({problem})")
 
 
 def _copy_or_problem(draft: Path, path: Path, name: str) -> str:

@@ -35,7 +35,7 @@ _MAY_BE_BLANK = (".kml", ".gml", ".xlsx", ".ods", ".geojsonl", ".geojsons", ".mi
 
 class Incomplete(OSError):
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path.name} could not be written whole")
+        super().__init__(f"{path.name} could not be written completely")
 
 
 @dataclass

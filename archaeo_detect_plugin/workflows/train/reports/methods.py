@@ -3,6 +3,7 @@
 from typing import Any
 
 from ....core.card import ModelCard
+from ....core.wording import count_of
 from ...pages.page import Html, table, tag
 
 
@@ -12,7 +13,7 @@ def methods_record(card: ModelCard) -> list[Html]:
 
 def _methods(card: ModelCard) -> list[tuple[str, object]]:
     record = card.training
-    repeat = "The time ran out before the plan's end, so this run cannot be repeated exactly."
+    repeat = "The time ran out before training had finished, so this run cannot be repeated exactly."
     if not record["cut_short"]:
         repeat = (
             f"Run with the same inputs, SEED={record['seed']}, EPOCHS={record['epochs']} and no time limit, "
@@ -20,18 +21,27 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
         )
     start = record["start"]
     if record["encoder_frozen"]:
-        start += ", with its encoder frozen"
+        start += ", whose main part (the encoder) was not trained further"
     return [
         ("Network", card.network.title),
-        ("Input", f"{card.input.kind}, {card.input.bands} band(s), from {record['rasters']} raster(s)"),
-        ("Cells and patches", f"{card.cell_size_m:g} m; {card.patch_size} × {card.patch_size}"),
+        (
+            "Input",
+            f"{card.input.kind}, {count_of(card.input.bands, 'band')}, from "
+            f"{count_of(record['rasters'], 'raster')}",
+        ),
+        (
+            "Cell and patch size",
+            f"cells of {card.cell_size_m:g} m, seen in squares (patches) of {card.patch_size} × "
+            f"{card.patch_size} cells",
+        ),
         *_training_target(card),
-        ("Split", _split(record)),
+        ("Validation area", _split(record)),
         ("Started from", start),
         (
-            "Length",
-            f"{record['steps']} batches of {record['batch_size']}, in {record['epochs']} epoch(s) and "
-            f"{record['minutes']} minutes",
+            "Length of training",
+            f"{record['steps']} batches of {record['batch_size']} patches, in "
+            f"{count_of(record['epochs'], 'round (epoch)', 'rounds (epochs)')} and {record['minutes']} "
+            "minutes",
         ),
         ("Seed", record["seed"]),
         ("To repeat", repeat),
@@ -42,15 +52,21 @@ def _methods(card: ModelCard) -> list[tuple[str, object]]:
 
 def _split(record: dict[str, Any]) -> str:
     if not record["validation_blocks"]:
-        return "nothing held out"
+        return "none was set aside"
     held = sum(record["validation_cells"]) / (sum(record["validation_cells"]) + sum(record["training_cells"]))
-    return f"{record['validation_blocks']} spatial blocks held out, with {held:.1%} of the pixels"
+    return f"{count_of(record['validation_blocks'], 'square')} set aside, with {held:.1%} of the pixels"
 
 
 def _background(record: dict[str, Any]) -> str:
     if record["verdicts_only"]:
-        return "rejected candidates; on other ground, the first model's own answers were taught"
-    return "unlabelled ground inside the surveyed area" if record["surveyed_only"] else "unlabelled ground"
+        return (
+            "the rejected candidates; everywhere else, the model was taught to give the same result as before"
+        )
+    return (
+        "everything without a label inside the surveyed area"
+        if record["surveyed_only"]
+        else "everything without a label"
+    )
 
 
 def _training_target(card: ModelCard) -> list[tuple[str, object]]:
@@ -61,16 +77,17 @@ def _training_target(card: ModelCard) -> list[tuple[str, object]]:
         f"{entry.name} ({'objects' if entry.compact else 'areas'} of {entry.min_area_m2:g} m² or more)"
         for entry in card.classes
     )
-    origin = "as the first model had it" if record["threshold_inherited"] else "chosen on the held-out ground"
+    origin = (
+        "kept from the starting model" if record["threshold_inherited"] else "chosen in the validation area"
+    )
+    recipe = record["recipe"]
+    if card.input.lit:
+        recipe += ", without rotating the examples, because the images are lit from one side"
     return [
         ("Classes", ", ".join(kinds)),
         ("Labels", record["labels"]),
         ("Simulated", ", ".join(record["simulated"]) or "nothing"),
         ("Background", _background(record)),
-        (
-            "Recipe",
-            record["recipe"]
-            + (", with no patch turned, since the light has a side" if card.input.lit else ""),
-        ),
+        ("Recipe", recipe),
         ("Threshold", f"{card.threshold:g}, {origin}"),
     ]

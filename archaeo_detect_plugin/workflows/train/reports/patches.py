@@ -26,11 +26,9 @@ def class_legend(card: ModelCard) -> list[str]:
 
 def _painted(picture: np.ndarray, labels: np.ndarray, card: ModelCard) -> np.ndarray:
     painted = picture.copy()
-    colours = {value: bytes.fromhex(entry.colour[1:]) for value, entry in enumerate(card.classes, 1)} | {
-        IGNORE: bytes(3)
-    }
+    colours = {value: bytes.fromhex(entry.colour[1:]) for value, entry in enumerate(card.classes, 1)}
+    colours[IGNORE] = bytes.fromhex("000000")
     for value, colour in colours.items():
-        painted[:, labels == value] = (
-            picture[:, labels == value] // 2 + np.frombuffer(colour, np.uint8)[:, None] // 2
-        )
+        cells = labels == value
+        painted[:, cells] = picture[:, cells] // 2 + np.frombuffer(colour, np.uint8)[:, None] // 2
     return painted

@@ -8,7 +8,7 @@ from ...pages.plot import line_plot
 from ..engine_run import Trained
 from .methods import methods_record
 
-_TRUTH, _GIVEN, _REBUILT = "the patch", "what the network was given", "what it rebuilt"
+_TRUTH, _GIVEN, _REBUILT = "the original", "what the network was given", "what it reproduced"
 
 
 def write_pretraining_report(path: Path, trained: Trained) -> None:
@@ -20,7 +20,10 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
         "validation": [(record.epoch, record.validation["loss"]) for record in history],
     }
     kept = losses["validation"][card.training["best_epoch"] - 1]
-    caption = f"Held-out ground. In each group, from left to right: {'; '.join(panels)}."
+    caption = (
+        "These examples are from the validation area. Each group shows, from left to right: "
+        f"{'; '.join(panels)}."
+    )
     if masked:
         caption += " The half that was given is shown as it was."
     if card.input.is_terrain:
@@ -30,16 +33,21 @@ def write_pretraining_report(path: Path, trained: Trained) -> None:
         "Pretraining report",
         tag(
             "p",
-            f"On held-out ground the network rebuilds {card.scores['validation']['explained']:.1%} of the "
-            f"variance of {'the hidden half of each patch' if masked else 'each patch'}. It finds no sites "
-            "yet: give it to “Train a model” as the model to fine-tune (START_FROM). The share does not say "
-            "how much it will help there.",
+            "The network learned to reproduce small squares (patches) of your rasters. In the validation "
+            f"area, which it did not learn from, it reproduces {card.scores['validation']['explained']:.1%} "
+            f"of the variance of {'the hidden half of each patch' if masked else 'each patch'}. It cannot "
+            "find sites yet: give it to “Train a model” as the model to fine-tune (START_FROM). This "
+            "percentage does not say how much it will help there.",
         ),
         tag("h2", "Learning curves"),
         line_plot(
-            losses, "epoch", "mean squared error", "The ring marks the epoch that was kept.", mark=kept
+            losses,
+            "round of training",
+            "mean squared error",
+            "The ring marks the round whose model was kept.",
+            mark=kept,
         ),
-        tag("h2", "Rebuilt patches"),
+        tag("h2", "Examples"),
         tag("p", caption),
         *(_figure(example, masked) for example in trained.examples.rebuilt),
         *methods_record(card),

@@ -29,9 +29,10 @@ def write_review_report(path: Path, trained: Trained) -> None:
         *([tag("p", tag("strong", trained.shortcoming))] if trained.shortcoming else []),
         tag(
             "p",
-            "The model learned from every verdict, and was held to its earlier answers everywhere else. The "
-            "table shows how well it follows the review, and not how well it does on new ground. For a "
-            "score to publish, run “Detect sites” and “Score detections” elsewhere.",
+            "The model learned from every verdict, and was taught to give the same result as before "
+            "everywhere else. The table shows how well it follows your review, and not how well it will do "
+            "in a new area. For a score to publish, run “Detect sites” and “Score detections” in another "
+            "area.",
         ),
         tag("h2", "The reviewed candidates"),
         table(
@@ -40,11 +41,15 @@ def write_review_report(path: Path, trained: Trained) -> None:
         ),
         tag(
             "p",
-            f"They were checked at a threshold of {card.scores['validation']['threshold']:g}, that of the "
-            "reviewed search. Of a long review, a random sample is checked.",
+            f"They were checked at a threshold of {card.scores['validation']['threshold']:g}, the one with "
+            "which they were found. If the review is long, only a random sample is checked.",
         ),
         line_plot(
-            shares, "epoch", "share reported", f"Epoch {card.training['best_epoch']} was kept.", y_most=1
+            shares,
+            "round of training",
+            "share reported",
+            f"The model from round {card.training['best_epoch']} was kept.",
+            y_most=1,
         ),
         *_not_followed(trained),
         *methods_record(card),
@@ -56,11 +61,11 @@ def _not_followed(trained: Trained) -> list[Html]:
     if not examples:
         return []
     return [
-        tag("h2", "Verdicts that it does not follow"),
+        tag("h2", "Verdicts that the model does not follow"),
         tag(
             "p",
-            "Each candidate is in the middle of its pictures: the ground, the sites that you accepted, and "
-            "what the model reports.",
+            "Each candidate is in the middle of its three pictures. They show the raster, the sites that "
+            "you accepted, and what the model reports.",
             *class_legend(trained.card),
         ),
         *(tag("figure", *patch_panels(example, trained.card)) for example in examples),

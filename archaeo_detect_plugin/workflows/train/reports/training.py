@@ -28,14 +28,14 @@ def write_training_report(path: Path, trained: Trained) -> None:
         *([tag("p", tag("strong", trained.shortcoming))] if trained.shortcoming else []),
         tag(
             "p",
-            f"Scores are from {scores['area_km2']:.3g} km² of validation ground, which no training patch "
-            f"touched. That ground also chose the epoch ({card.training['best_epoch']}){threshold}, so they "
-            "flatter a little. For a score to publish, run “Detect sites” and “Score detections” on other "
-            "ground.",
+            f"The scores come from the validation area: {scores['area_km2']:.3g} km² that was set aside, "
+            "and that the model did not learn from. That area was also used to pick the best round of "
+            f"training ({card.training['best_epoch']}){threshold}, so the scores are a little too good. For "
+            "a score to publish, run “Detect sites” and “Score detections” in another area.",
         ),
         *_object_scores(card, scores),
         *_simulated_scores(scores),
-        tag("h2", "Pixels and IoU by class"),
+        tag("h2", "Overlap with the labels (IoU)"),
         table(
             ["Class", "Training pixels" + real, "Share", "Validation pixels" + real, "IoU"],
             [
@@ -43,7 +43,12 @@ def write_training_report(path: Path, trained: Trained) -> None:
                 ["Mean, background included", "", "", "", score(scores["mean_iou"])],
             ],
         ),
-        tag("p", "Ignored ground, and the doubtful rim around points and lines, count nowhere."),
+        tag(
+            "p",
+            "IoU (intersection over union) is the area that the model's outlines and your labels share, "
+            "divided by the area that they cover together. Identical outlines give 1. Ignored areas, and "
+            "the uncertain rim around points and lines, are not counted.",
+        ),
         tag("h2", "Confusion matrix"),
         table(
             ["Labelled ↓  Predicted →", *names],
@@ -54,8 +59,9 @@ def write_training_report(path: Path, trained: Trained) -> None:
         ),
         tag(
             "p",
-            "The matrix and the IoU take in the whole outline of every object, also of those that are too "
-            "doubtful or small to be reported.",
+            "Each row shows which classes the model gave to the pixels of one labelled class. This table "
+            "and the IoU count all objects, including those whose confidence or area is too low for them to "
+            "be reported.",
         ),
         tag("h2", "Learning curves"),
         *_curves(trained),
@@ -72,45 +78,41 @@ def _object_scores(card: ModelCard, scores: dict[str, Any]) -> list[Html]:
     }
     if not scores["objects"]:
         return [
-            tag("h2", "Object scores"),
+            tag("h2", "Sites found and missed"),
             tag("p", "All classes are mapped as areas, so they are scored by IoU alone."),
         ]
-    note = "A detection hits when its centre lies in a label's bounding box, one to one."
+    note = (
+        "A detection matches a label if its centre lies in the label's bounding box. Each label can match "
+        "one detection."
+    )
     if not card.training["all_ground_used"]:
         note += (
-            " Only a sample of the ground far from labels was used, so expect more false alarms on the "
+            " Only a sample of the area far from the labels was used, so expect more false alarms on the "
             "whole raster."
         )
-    return (
-        [tag("h2", "Object scores"), tally_table(tallies, scores["area_km2"]), tag("p", note)]
-        if tallies
-        else []
-    )
+    if not tallies:
+        return []
+    return [tag("h2", "Sites found and missed"), tally_table(tallies, scores["area_km2"]), tag("p", note)]
 
 
 def _simulated_scores(scores: dict[str, Any]) -> list[Html]:
-    rows = [
-        [
-            name,
-            entry["simulated"],
-            score(tally.recall, tally.recall_interval),
-            f"{entry['false_alarms']} ({entry['false_alarms'] / scores['area_km2']:.1f} a km²)",
-        ]
-        for name, entry in scores["objects"].items()
-        if entry["simulated"]
-        for tally in [Tally(entry["simulated_hits"], 0, entry["simulated"] - entry["simulated_hits"])]
-    ]
+    rows = []
+    for name, entry in scores["objects"].items():
+        if entry["simulated"]:
+            tally = Tally(entry["simulated_hits"], 0, entry["simulated"] - entry["simulated_hits"])
+            candidates = f"{entry['false_alarms']} ({entry['false_alarms'] / scores['area_km2']:.1f} per km²)"
+            rows.append([name, entry["simulated"], score(tally.recall, tally.recall_interval), candidates])
     if not rows:
         return []
     return [
         tag("h2", "Simulated sites"),
-        table(["Class", "Simulated", "Recall", "Candidates on the untouched ground"], rows),
+        table(["Class", "Simulated", "Recall", "Candidates in the real terrain"], rows),
         tag(
             "p",
-            "Only simulated sites that stand out from the ground are counted. Real ones are less typical, so "
-            "expect to find a smaller share of them. Candidates on the untouched ground may be real, "
-            "unrecorded sites. The IoU and the confusion matrix below include the simulated sites; the "
-            "counts of real pixels do not.",
+            "Recall is the share of the simulated sites that were found. Only those that stand out from "
+            "their surroundings are counted. Real sites are less typical, so expect to find a smaller share "
+            "of them. Candidates in the real terrain may be unrecorded sites. The IoU and the confusion "
+            "matrix below include the simulated sites, but the counts of real pixels do not.",
         ),
     ]
 
@@ -128,8 +130,8 @@ def _class_rows(card: ModelCard, names: Sequence[str], iou: Sequence[float | Non
 def _curves(trained: Trained) -> list[Html]:
     history, best = trained.history, trained.card.training["best_epoch"]
     losses = {
-        "training (the recipe's loss)": [(record.epoch, record.loss) for record in history],
-        "validation (plain cross-entropy)": [(record.epoch, record.validation["loss"]) for record in history],
+        "training area": [(record.epoch, record.loss) for record in history],
+        "validation area": [(record.epoch, record.validation["loss"]) for record in history],
     }
     scores = {"mean IoU": [(record.epoch, record.validation["mean_iou"]) for record in history]}
     for record in history:
@@ -140,12 +142,18 @@ def _curves(trained: Trained) -> list[Html]:
                 recall = entry["simulated_hits"] / entry["simulated"]
                 scores.setdefault(f"{name} recall, simulated", []).append((record.epoch, recall))
     return [
-        line_plot(losses, "epoch", "loss", "Loss."),
+        line_plot(
+            losses,
+            "round of training (epoch)",
+            "error (loss)",
+            "Both errors should fall. They are measured differently (by the recipe's loss, and by "
+            "cross-entropy), so do not compare their heights.",
+        ),
         line_plot(
             scores,
-            "epoch",
+            "round of training (epoch)",
             "score",
-            "Validation scores. The ring marks the epoch that was kept.",
+            "Scores in the validation area. The ring marks the round whose model was kept.",
             y_most=1,
             mark=scores["mean IoU"][best - 1],
         ),
@@ -156,7 +164,7 @@ def _examples(trained: Trained) -> list[Html]:
     card = trained.card
     figures = []
     for example in trained.examples.labelled:
-        origin = "; simulated sites, which are not on your ground" if example.simulated else ""
+        origin = "; simulated sites, which are not in your real terrain" if example.simulated else ""
         figures.append(
             tag(
                 "figure",
@@ -166,17 +174,18 @@ def _examples(trained: Trained) -> list[Html]:
         )
     half = (len(figures) + 1) // 2
     return [
-        tag("h2", "Best patches"),
+        tag("h2", "Where the model agrees best with the labels"),
         tag(
             "p",
-            "Each shows the input, the labels and the prediction. Dark ground is ignored.",
+            "Each example shows the raster, the labels and what the model reports. Darkened areas are "
+            "ignored.",
             *class_legend(card),
         ),
         *figures[:half],
-        tag("h2", "Worst patches"),
+        tag("h2", "Where the model disagrees most with the labels"),
         tag(
             "p",
-            "On real ground, look here for sites that the labels lack, and for labels in the wrong place.",
+            "Look here for real sites that your labels lack, and for labels in the wrong place.",
         ),
         *reversed(figures[half:]),
     ]

@@ -242,7 +242,7 @@ def test_grid_references(run, score, table, tmp_path, log):
     found = write_layer(tmp_path / "found.gpkg", shapes, "EPSG:27700")
     path = table("Name,NGR", ["a,SU 10255 69975", "b,su10556987", "c,SU 108 697"])
     assert score(path, INPUT=found, TOLERANCE=7.5) == (3, 0, 0)
-    assert "1 grid reference(s) are too coarse to place a site within 7.5 m (row 4)" in str(log)
+    assert "1 grid reference too coarse to place a site within 7.5 m (row 4)" in str(log)
     run("fieldlist", INPUT=path, OUTPUT=tmp_path / "o.gpx")
     for row in read_layer(tmp_path / "o.gpx"):  # Avebury
         assert row["shape"].GetPoint_2D() == pytest.approx((-1.85, 51.427), abs=0.005)

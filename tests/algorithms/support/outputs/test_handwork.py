@@ -76,7 +76,7 @@ def test_outlines_classes_and_deletions_outlive_reruns(detect, tmp_path, log, su
         assert summary(detect(path)) == expected
         assert all(row["confidence"] for row in read_layer(path))
     assert summary(backups(tmp_path)[0]) == expected
-    assert "Left out 1 detection(s)" in str(log)
+    assert "Left out 1 detection that" in str(log)
     assert "RESTORE_DELETED" in str(log)
     for restore in True, False:
         assert summary(detect(path, RESTORE_DELETED=restore)) == sorted([*expected, (*C, 25, "mound")])
