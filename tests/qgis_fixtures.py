@@ -1,5 +1,6 @@
 """Fixtures for every test that runs in QGIS."""
 
+import os
 import shutil
 import sys
 from contextlib import closing
@@ -17,6 +18,9 @@ from qgis.core import (
 )
 from qgis.gui import QgsBrowserGuiModel, QgsLayerTreeView
 
+from archaeo_detect_plugin.core.networks import WEIGHTS_FILE
+from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.core.requests.similar import InstallWeights
 from archaeo_detect_plugin.runtime import client
 from tests import landscape, support
 from tests.clean_profile import CleanProfile
@@ -25,7 +29,17 @@ from tests.support import Log
 
 
 @pytest.fixture(scope="session")
-def forked_engines():
+def private_cache(tmp_path_factory):
+    """Of the user's own cache folder, only the model hub's part is used, so that weights are fetched once."""
+    own = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(own / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def forked_engines(private_cache):
     # Elsewhere it is not safe to fork a process that has loaded torch.
     if sys.platform != "linux":
         yield
@@ -43,6 +57,15 @@ def provider(qgis_app, qgis_processing, forked_engines):
     plugin.initProcessing()
     yield QgsApplication.processingRegistry().providerById("archaeo")
     plugin.unload()
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """A folder with the pretrained weights. Fetching them fills the hub's cache, where searches find them."""
+    folder = tmp_path_factory.mktemp("weights")
+    with client.Engine(support.engine_python(), Progress()) as engine:
+        engine.ask(InstallWeights(None, folder / WEIGHTS_FILE))
+    return folder
 
 
 @pytest.fixture(autouse=True)
