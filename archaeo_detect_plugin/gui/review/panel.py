@@ -107,6 +107,12 @@ class ReviewPanel(QgsDockWidget):
         self._pages.setCurrentWidget(self.start_page)
         self.start_page.setEnabled(True)
 
+    def start(self, layer: QgsVectorLayer) -> None:
+        """Review a layer that is on the map, over the rasters that it came from."""
+        self.stop()
+        self.start_page.suggest(layer)
+        self._guarded(self._start)
+
     def _start(self) -> None:
         origin, layer = self.start_page.origin(), cast(QgsVectorLayer, self.start_page.layers.currentLayer())
         if layer.isEditable():
