@@ -84,8 +84,8 @@ class Train(TrainingAlgorithm):
         )
         if settings.first_weights != "auto" and (settings.start_from or settings.imagenet):
             raise UserError(
-                f"FIRST_WEIGHTS is {settings.first_weights}, but other weights are given too. Leave it at "
-                "auto."
+                f"The starting point of training (FIRST_WEIGHTS) is {settings.first_weights}, but a model "
+                "to fine-tune or ImageNet weights are given too. Leave it at auto."
             )
         if review and review.model and settings.leaves_start_open:
             values.files_read.append(FileInUse(review.model))

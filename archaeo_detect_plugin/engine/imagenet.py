@@ -33,7 +33,7 @@ def weights_from_hub(spec: NetworkSpec) -> Path:
         # No revision is pinned: the file holds only numbers, whose shapes are checked.
         return Path(hf_hub_download(spec.imagenet_weights, WEIGHTS_FILE))  # nosec B615
     except Exception as error:  # the hub's client raises many kinds, and they change between releases
-        raise UserError(f"The ImageNet weights could not be fetched. {_by_hand(spec)}") from error
+        raise UserError(f"The ImageNet weights could not be downloaded. {_by_hand(spec)}") from error
 
 
 def load_imagenet(path: Path, spec: NetworkSpec, load: Callable[[Mapping[str, Tensor]], None]) -> None:

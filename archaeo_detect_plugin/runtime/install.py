@@ -63,7 +63,7 @@ def install_engine(settings: InstallSettings, progress: Progress) -> Path:
     with replacing(settings.home / POINTER) as draft:
         draft.write_text(folder.name, "utf-8")
     for other in settings.home.glob("env-*"):
-        # A young stranger may be another install at work.
+        # A recent folder that is not ours may belong to an install that is still running.
         if other != folder and (
             other == previous or time.time() - other.stat().st_mtime > _ABANDONED_SECONDS
         ):
@@ -96,7 +96,9 @@ class _Installer:
         try:
             proof = prove_engine(folder, self._progress)
         except UserError as error:
-            self._progress.info(f"The installed engine does not work, so it is built anew. It said: {error}")
+            self._progress.info(
+                f"The installed engine does not work, so it is installed again. It said: {error}"
+            )
             return False
         if not (self._has_the_build(proof) or (needs_repair and self._settings.device == "auto")):
             return False
@@ -120,7 +122,7 @@ class _Installer:
         if repair_environment(folder, self._downloads, self._progress):
             return True
         self._progress.info(
-            f"The engine's packages fit only Python {python_version_of(folder)}, so they are installed anew."
+            f"The engine's packages fit only Python {python_version_of(folder)}, so they are installed again."
         )
         return False
 
@@ -167,12 +169,12 @@ class _Installer:
         if proof.gpu_failure:
             self._progress.warn(
                 "The graphics card failed the check, so the engine uses the CPU. After updating its driver "
-                f"or the system, run this again to check it anew. It said: {proof.gpu_failure}"
+                f"or the system, run this again to check it once more. It said: {proof.gpu_failure}"
             )
         elif self._build != "cpu" and proof.build == "cpu":
             self._progress.warn(
-                f"This is PyTorch's cpu build, so the NVIDIA card is not used. That needs the {self._build} "
-                "build."
+                "This version of PyTorch runs only on the CPU, so the NVIDIA card is not used. The card "
+                f"needs PyTorch's {self._build} build."
             )
         elif self._build != "cpu" and not proof.on_cuda:
             self._progress.warn(

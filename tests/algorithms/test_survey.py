@@ -31,7 +31,7 @@ def survey(run, tmp_path):
         log = Log()
         outputs = {"OUTPUT": tmp_path / "found.gpkg", "OUTPUT_COVERAGE": tmp_path / "coverage.gpkg"}
         results = run("survey", log, **{"FOLDER": tmp_path / "tiles", **outputs, **parameters})
-        searched = re.search(r"(\d+) of \d+ blocks are still", str(log))
+        searched = re.search(r"still to be searched: (\d+) of \d+", str(log))
         return {**results, "log": str(log), "searched": int(searched[1])}
 
     return survey
@@ -257,9 +257,9 @@ def test_both_layers_load_styled(loaded, tmp_path):
 def test_doubtful_folders_are_not_passed_in_silence(survey, tmp_path):
     heights = landscape.heights()
     tiles = write_tiles(tmp_path / "tiles", heights)
-    assert "jumps" not in survey()["log"]
+    assert "heights jump" not in survey()["log"]
     write_tile(tiles[5], heights + 45, Window(224, 160, 448, 320))
-    assert "jumps along the edges of row224/224_160.tif" in survey()["log"]
+    assert "heights jump along the edges of row224/224_160.tif" in survey()["log"]
     (tmp_path / "tiles" / "more.tar.gz").write_bytes(b"")
     with pytest.raises(QgsProcessingException, match=r"more\.tar\.gz: It is an archive"):
         survey()

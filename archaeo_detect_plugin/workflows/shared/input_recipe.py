@@ -7,6 +7,7 @@ import numpy as np
 from ...core.card import MAX_BANDS, InputRecipe
 from ...core.errors import UserError
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ...geo.raster.brightness import brightness_conversion, full_scale
 from ...geo.raster.heights import height_conversion
 from ...geo.raster.kind import RasterKind, raster_kind
@@ -21,14 +22,16 @@ def input_recipe(sources: Sequence[Source], kind: str, progress: Progress) -> In
     """`kind` is one of INPUT_KINDS."""
     if kind == "auto":
         kind = _guess_kind(sources)
-        progress.info(f"The input is taken to be {kind}. INPUT_KIND overrides this.")
+        progress.info(
+            f"The rasters are treated as {kind}. If that is wrong, set “Kind of input” (INPUT_KIND)."
+        )
     if kind == "terrain":
         return InputRecipe("terrain")
     first = sources[0]
     if other := next((source for source in sources if source.band_count != first.band_count), None):
         raise UserError(
-            f"{first.name} has {first.band_count} band(s) and {other.name} has {other.band_count}. Train on "
-            "rasters with the same bands."
+            f"{first.name} has {count_of(first.band_count, 'band')} and {other.name} has "
+            f"{other.band_count}. Train on rasters with the same bands."
         )
     if first.band_count > MAX_BANDS:
         raise UserError(

@@ -1,5 +1,6 @@
 """From a folder to the blocks that cover it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from ...core.card import ModelCard
 from ...core.errors import UserError
 from ...core.grid import Window
 from ...core.progress import Progress
+from ...core.wording import count_of
 from ...geo.mosaic.headers import Tile
 from ...geo.mosaic.layout import layout_for
 from ...geo.mosaic.listing import ListedFile, Listing, suffix_of
@@ -97,7 +99,7 @@ def _try_tiles(job: Job, tiles: Sequence[Tile], progress: Progress) -> dict[str,
     for tile in tiles:
         kinds[tile.storage, tile.bands, f"{tile.transform[1]:.3g}"].append(tile)
     for members in sorted(kinds.values(), key=len, reverse=True)[:_KINDS_TRIED]:
-        tried = progress.checked(members[:: -(-len(members) // _TILES_TRIED)])
+        tried = progress.checked(members[:: math.ceil(len(members) / _TILES_TRIED)])
         for number, tile in enumerate(tried):
             try:
                 opened = job.open_tile(tile, Progress() if number else progress)
@@ -120,10 +122,10 @@ def _try_tiles(job: Job, tiles: Sequence[Tile], progress: Progress) -> dict[str,
 def _report(job: Job, used: dict[Tile, Window], listing: Listing, progress: Progress) -> None:
     km2 = sum(window.cells * job.search.cell_area(window.top, window.left) for window in used.values()) / 1e6
     where = " in the area" if job.area else ""
-    progress.info(f"Found {len(used):,} tiles{where}, with {km2:,.6g} km² in all.")
+    progress.info(f"Found {count_of(len(used), 'tile')}{where}, with {km2:,.6g} km² in all.")
     if listing.passed_over:
         counts = [f"{count:,} .{suffix}" for suffix, count in listing.passed_over.most_common()]
-        progress.info(f"Passed over: {', '.join(counts)}.")
+        progress.info(f"These other files are not used as tiles: {', '.join(counts)}.")
     for name, reason in listing.problems.items():
         progress.warn(f"{name} is left out. {reason}")
 

@@ -58,7 +58,7 @@ class Surveyed:
 
     @property
     def why_mostly_unfit(self) -> str:
-        return why_mostly_unfit("the ground", self.areas_m2)
+        return why_mostly_unfit("the terrain", self.areas_m2)
 
     def pieces(self, progress: Progress) -> Iterator[BlockPieces]:
         for task in progress.checked(self._plan.tasks):
@@ -102,15 +102,19 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
     search, blocks = plan.job.search, Blocks(work, plan.job)
     waiting = [task for task in progress.checked(plan.tasks) if not blocks.is_done(task)]
     if waiting and blocks.has_other_versions():
-        progress.info("Blocks that another version of Archaeo Detect searched are searched again.")
+        progress.info(
+            "The work folder holds results from another version of Archaeo Detect. Those areas are searched "
+            "again."
+        )
     progress.info(
-        f"{len(waiting):,} of {len(plan.tasks):,} blocks are still to be searched, with the threshold "
-        f"{search.rule.threshold:g}. Finished blocks are kept in {settings.work_folder}."
+        f"The area is divided into squares. Squares still to be searched: {len(waiting):,} of "
+        f"{len(plan.tasks):,}, with the threshold {search.rule.threshold:g}. Finished squares are kept in "
+        f"{settings.work_folder}."
     )
     try:
         _search_all(plan, waiting, blocks, settings, progress)
     except Cancelled:
-        raise Cancelled("Run it again with the same work folder to carry on.") from None
+        raise Cancelled("Run it again with the same work folder to continue.") from None
     with scratch_store() as store:
         surveyed = Surveyed(plan, blocks)
         search.collect(surveyed.pieces(progress), store, progress)
@@ -119,17 +123,16 @@ def survey(settings: SurveySettings, progress: Progress) -> Iterator[tuple[Found
         # Where a good part is fit, its results are written before the run fails.
         if areas[SEARCHED] < _LEAST_SHARE_WORTH_KEEPING * unfit_area(areas):
             raise UserError(surveyed.why_mostly_unfit)
-        if not areas[SEARCHED] + areas[FLAT] and not surveyed.problems:
+        if areas[SEARCHED] + areas[FLAT] == 0 and not surveyed.problems:
             raise UserError(
-                "The tiles have no data there, so nothing was searched. Choose ground that they cover."
+                "The tiles have no data there, so nothing was searched. Choose an area that they cover."
             )
         progress.info(f"Searched {found.searched_km2:,.6g} km² and found {found.summary()}.")
         report_unsearched(areas, progress)
         if stepped := [name for name, _ in surveyed.stepped.most_common()]:
             progress.warn(
-                f"The ground jumps along the edges of {listed(stepped)}. "
-                "Check that their heights have the same unit and datum: sites on or near such a tile are "
-                "missed."
+                f"The heights jump along the edges of {listed(stepped)}. Check that these tiles have the "
+                "same height unit and datum as the others. Otherwise sites on or near them are missed."
             )
         for name in sorted(surveyed.problems.keys() - plan.unplaced.keys()):
             progress.warn(f"{name} could not be searched. {surveyed.problems[name]}")
@@ -181,5 +184,5 @@ class _Clock:
             self._first = now
         elif min(_FIRST_ESTIMATE_BLOCKS, self._total - 1) <= done < self._total and now >= self._next:
             left = timedelta(seconds=round((now - self._first) / (done - 1) * (self._total - done)))
-            self._progress.info(f"{done:,} of {self._total:,} blocks searched; about {left} left.")
+            self._progress.info(f"Searched {done:,} of {self._total:,} squares, with about {left} left.")
             self._next = now + min(_ESTIMATE_EVERY_S, 10 + 2 * (now - self._first))

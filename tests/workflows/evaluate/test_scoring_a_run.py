@@ -61,7 +61,7 @@ def test_drawn_and_copied_sites_are_not_the_models(score, log, detections, has_r
     results = score(detections if has_record else as_released(detections))
     assert counts(results) == (7, 3, 2)
     for text in (str(log), results["page"]):
-        assert "2 row(s)" in text
+        assert "leave out 2 rows" in text
         assert "(feature 11, feature 12)" in text
 
 
@@ -90,7 +90,7 @@ def test_the_models_own_class_and_outline_count(score, detections):
         layer.SetFeature(moved)
     results = score(detections)
     assert counts(results) == (7, 3, 2)
-    assert "2 detection(s) have been corrected" in results["page"]
+    assert "You have corrected 2 detections" in results["page"]
 
 
 @pytest.mark.parametrize("how", ["deleted", "filtered", "not selected"])
@@ -110,7 +110,7 @@ def test_taking_out_false_alarms_does_not_raise_the_score(score, project, detect
     assert "3 of the run&#x27;s 10 detections are deleted, filtered out or not selected" in whole["page"]
     part = score(given, WHOLE_RUN=False)
     assert (counts(part), part["SUGGESTED_THRESHOLD"]) == ((7, 0, 2), None)
-    assert "may flatter" in part["page"]
+    assert "may be too good" in part["page"]
 
 
 def test_a_filter_on_a_layer_without_a_record_is_reported(score, detections):

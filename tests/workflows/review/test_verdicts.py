@@ -186,7 +186,7 @@ def test_verdicts_from_the_field_join_those_from_the_page(run, log, dtm, detecti
         ("unsure", None),
         ("accepted", "ask the farmer"),
     ]
-    assert f"verdicts that OUTPUT had for: {ids[0]}." in str(log)
+    assert f"verdicts of the earlier review are used: {ids[0]}." in str(log)
 
 
 def test_notes_drawn_shapes_and_corrected_outlines_outlive_a_rerun(run, dtm, detections):

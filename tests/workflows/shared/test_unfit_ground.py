@@ -220,11 +220,11 @@ def test_incomplete_surveys_keep_their_own_results(search, folder, tmp_path):
 def test_blocks_of_other_code_are_searched_again(search, folder, log, monkeypatch):
     first = exactly(search(folder)["OUTPUT"])
     search(folder)
-    assert "0 of 1 blocks" in str(log)
+    assert "still to be searched: 0 of 1," in str(log)
     log.lines.clear()
     monkeypatch.setattr(work_folder, "code_digest", lambda: "another version")
     assert exactly(search(folder)["OUTPUT"]) == first
-    assert "1 of 1 blocks" in str(log)
+    assert "still to be searched: 1 of 1," in str(log)
     assert "another version of Archaeo Detect" in str(log)
 
 

@@ -69,7 +69,7 @@ def test_a_cancel_keeps_the_finished_blocks(run, tiles, expected, tmp_path):
     assert not given["OUTPUT"].exists()
     log = Log()
     assert exactly(run("survey", log, **given)["OUTPUT"]) == expected
-    assert "9 of 14 blocks are still" in str(log)
+    assert "still to be searched: 9 of 14," in str(log)
 
 
 @pytest.fixture

@@ -82,7 +82,10 @@ class DetectionsAlgorithm(Algorithm):
         if self.given_review:
             earlier, conflicts = combined(earlier, self.given_review.handwork(crs, context))
             if conflicts:
-                progress.warn(f"REVIEWED changes the verdicts that OUTPUT had for: {listed(conflicts)}.")
+                progress.warn(
+                    "The earlier review (REVIEWED) and the layer being replaced disagree on these "
+                    f"detections, so the verdicts of the earlier review are used: {listed(conflicts)}."
+                )
         result = Result(found, replace(earlier, deleted={}) if self.restore_deleted else earlier, reference)
         result.report(progress)
         if earlier.reviewed:

@@ -9,6 +9,7 @@ from pathlib import Path
 from qgis.PyQt.QtCore import QStandardPaths
 
 from ....core.inventory import listed
+from ....core.wording import count_of
 from ..outputs.drafts import Outputs
 
 
@@ -42,6 +43,7 @@ def why_incomplete(job: str, problems: Mapping[str, str], files: list[Path], unf
     if not names:
         return f"The {job} is incomplete. {unfit} What could be searched is in {kept}."
     return (
-        f"The {job} is incomplete: {len(names)} file(s) could not be searched: {listed(names)}. {names[0]}: "
-        f"{problems[names[0]]} All the rest is in {kept}. Replace or remove them and run again. {unfit}"
+        f"The {job} is incomplete: {count_of(len(names), 'file')} could not be searched: {listed(names)}. "
+        f"{names[0]}: {problems[names[0]]} All the rest is in {kept}. Replace or remove those files and run "
+        f"again. {unfit}"
     ).strip()

@@ -14,6 +14,7 @@ from qgis.core import (
 from ....core.inventory import Record, listed
 from ....core.search_record import Detected, SearchRecord
 from ....core.verdicts import VERDICT_FIELD
+from ....core.wording import count_of
 from ....workflows.review.carry_over import sizes
 from ..inputs.features import Features
 
@@ -61,13 +62,14 @@ def without_record(rows: Features, confidence_field: str, is_filtered: bool) -> 
             if own[index]:
                 seen.add(site_id)
         remarks.append(
-            f"{rows.name} has no record of its search, so deleted detections and corrected classes or "
-            "outlines cannot be put back as the model gave them. Detect again for a score to publish."
+            f"{rows.name} does not store what the search found, so deleted detections and corrected classes "
+            "or outlines cannot be put back as the model gave them. For a score to publish, run “Detect "
+            "sites” again."
         )
     if is_filtered:
         remarks.append(
             f"Only the selected or filtered part of {rows.name} is scored. If false alarms were taken out, "
-            "the scores flatter the model."
+            "the scores are too good."
         )
     return RunDetections(rows.where(own), [*_left_out(rows, own), *remarks])
 
@@ -106,14 +108,14 @@ def from_record(
     remarks = _left_out(rows, [index in own for index in range(len(rows.features))])
     if corrected:
         remarks.append(
-            f"{len(corrected)} detection(s) have been corrected, and are scored with the class and outline "
-            f"that the model gave them: {listed(corrected)}."
+            f"You have corrected {count_of(len(corrected), 'detection')}. The scores use the class and "
+            f"outline that the model gave: {listed(corrected)}."
         )
     if absent:
         consequence = (
-            "They are scored all the same, since leaving them out would flatter the model"
+            "They are scored all the same, since leaving them out would make the model look better than it is"
             if whole_run
-            else "They are left out as asked, so the scores are not the model's own and may flatter it"
+            else "They are left out as asked, so the scores are not the model's own and may be too good"
         )
         remarks.append(
             f"{len(absent)} of the run's {len(record.detections)} detections are deleted, filtered out or "
@@ -123,7 +125,7 @@ def from_record(
         replace(rows, crs=crs, features=features, labels=labels),
         remarks,
         classes,
-        Record("the searched ground", bytes(_geometry(record.searched_wkb, transform).asWkb())),
+        Record("the searched area", bytes(_geometry(record.searched_wkb, transform).asWkb())),
         is_part_of_run=bool(absent) and not whole_run,
     )
 
@@ -133,8 +135,9 @@ def _left_out(rows: Features, own: list[bool]) -> list[str]:
     if not labels:
         return []
     return [
-        f"{len(labels)} row(s) of {rows.name} are left out, because this run did not find them: they were "
-        f"drawn or copied by hand, or carried over from an earlier run ({listed(labels)})."
+        f"The scores leave out {count_of(len(labels), 'row')} of {rows.name} that this search did not find "
+        f"({listed(labels)}). Such rows were drawn or copied by hand, or carried over from an earlier "
+        "search."
     ]
 
 
