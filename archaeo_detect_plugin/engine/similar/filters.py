@@ -7,20 +7,23 @@ from torch.nn import functional
 
 from .peaks import LEAST_SCORE, Peaks
 
-_SURE_FINDS = 20
+# Of the first pass's best finds, those that are this much like the examples count as half an example each.
+# Without that condition, rare sites would be lost among their look-alikes.
+_SURE_FINDS, _LEAST_SURE_COSINE, _SURE_WEIGHT = 30, 0.6, 0.5
 # So many counter-examples must be alike before half of what they share is taken off a filter.
 _COUNTER_RIDGE = 2
 # The score of the peak of this rank stands for "surely nothing".
-_BACKGROUND_RANK = 300
+_BACKGROUND_RANK, _BEST_FINDS = 300, 20
 _LEAST_SPAN = 0.05
 
 
 def fit_filter(examples: Tensor, finds: Peaks | None, counter_examples: Tensor) -> Tensor:
     """The examples' mean direction, helped by the surest `finds` of a first pass, if there was one."""
-    direction = functional.normalize(examples, dim=1).mean(0)
-    if finds is not None and len(finds.scores):
-        sure = torch.from_numpy(finds.best(_SURE_FINDS).vectors).float()
-        direction += functional.normalize(sure, dim=1).mean(0)
+    direction = functional.normalize(examples, dim=1).sum(0)
+    if finds is not None:
+        best = functional.normalize(torch.from_numpy(finds.best(_SURE_FINDS).vectors).float(), dim=1)
+        is_sure = best @ direction > _LEAST_SURE_COSINE * direction.norm()
+        direction += _SURE_WEIGHT * best[is_sure].sum(0)
     if len(counter_examples):
         # The smallest change that lowers the scores of those counter-examples that have any.
         wrong = functional.normalize(counter_examples, dim=1)
@@ -34,7 +37,7 @@ def fit_anchors(finds: Peaks) -> tuple[float, float]:
     """The scores of background and of sure finds."""
     scores = finds.best(_BACKGROUND_RANK).scores
     low = float(scores[-1]) if len(scores) == _BACKGROUND_RANK else LEAST_SCORE
-    high = float(scores[:_SURE_FINDS].mean()) if len(scores) else 0
+    high = float(scores[:_BEST_FINDS].mean()) if len(scores) else 0
     return low, max(high, low + _LEAST_SPAN)
 
 

@@ -93,7 +93,7 @@ def coarse_cells(heights: np.ndarray) -> np.ndarray:
         (_OVER_ONE, very_smooth | stepped),
         (_OF_SPLINES, very_smooth),
     ):
-        for row, column, period in _periodic_windows(stretches, usable, probe):
+        for row, column, period in _periodic_windows(stretches, usable, stepped, probe):
             window = np.s_[row : row + _WINDOW, column : column + _WINDOW]
             sides[window] = np.maximum(sides[window], np.where(usable[window], period, 0))
     return sides
@@ -172,7 +172,7 @@ def _stretches(heights: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _periodic_windows(
-    stretches: Callable[[int], np.ndarray], usable: np.ndarray, probe: _Probe
+    stretches: Callable[[int], np.ndarray], usable: np.ndarray, stepped: np.ndarray, probe: _Probe
 ) -> Iterator[tuple[int, int, float]]:
     """The first square and the period of each window whose curvature has one period along both axes."""
     pairs = block_sums(usable[1:-1, 1:-1], 2)
@@ -184,12 +184,14 @@ def _periodic_windows(
     least_strength = np.maximum(
         probe.least_strength, _LEAST_STRENGTH * _WINDOW / np.sqrt(counts[counts >= _LEAST_SQUARES])[:, None]
     )
-    across = _strengths(stretches(0), usable, corners, probe)
+    across = _strengths(stretches(0), usable, stepped, corners, probe)
     periodic = (across >= least_strength).any(1)
     if not periodic.any():
         return
     corners = corners[periodic]
-    both = np.minimum(across[periodic], _strengths(stretches(1), usable.T, corners[:, ::-1], probe))
+    both = np.minimum(
+        across[periodic], _strengths(stretches(1), usable.T, stepped.T, corners[:, ::-1], probe)
+    )
     for (row, column), strengths, limits in zip(corners, both, least_strength[periodic], strict=True):
         # The longest period is the true one: sharp kinks show at a half or a third of it too.
         peak = np.argmax(
@@ -200,7 +202,9 @@ def _periodic_windows(
             yield row, column, float(_PERIODS[peak])
 
 
-def _strengths(stretches: np.ndarray, usable: np.ndarray, corners: np.ndarray, probe: _Probe) -> np.ndarray:
+def _strengths(
+    stretches: np.ndarray, usable: np.ndarray, stepped: np.ndarray, corners: np.ndarray, probe: _Probe
+) -> np.ndarray:
     """For each window and period, how much of the curvature along the rows keeps to that period."""
     curvature = _curvature(stretches[usable], probe.lag, probe.order)[..., _MOST_REACH:-_MOST_REACH]
     known = ~np.isnan(curvature)
@@ -221,5 +225,9 @@ def _strengths(stretches: np.ndarray, usable: np.ndarray, corners: np.ndarray, p
     spectra = np.abs(np.fft.rfft(profiles(sizes - means * counts), _FFT_LENGTH)) / known_cells
     beside = np.pad(spectra, ((0, 0), (_PEAK_BINS, _PEAK_BINS)))
     sharp = spectra > (beside[:, : -2 * _PEAK_BINS] + beside[:, 2 * _PEAK_BINS :])
-    varied = np.abs(profiles(curvature.sum(1))).sum(1) < _MOST_ALIKE * profiles(sizes).sum(1)
+    # Steps on a slope, and the kinks along a valley, also curve one way down a column. They do not count.
+    signed = np.where(stepped[usable][:, None], 0, curvature.sum(1))
+    signed = profiles(signed).reshape(len(corners), _WINDOW, SQUARE)
+    up_and_down = np.abs(signed).sum((1, 2)) - np.abs(signed.sum(2)).sum(1)
+    varied = up_and_down < _MOST_ALIKE * profiles(sizes).sum(1)
     return np.where(sharp & varied[:, None], spectra, 0)[:, _FIRST_BIN:]
