@@ -76,9 +76,11 @@ def examples_from(records: Sequence[Record], crs: osr.SpatialReference | None) -
 
 
 def _radius_m(record: Record, shape: ogr.Geometry, crs: osr.SpatialReference | None) -> float:
-    """A polygon has that of a circle with the area of its convex hull, so a ring ditch counts whole."""
-    if shape.GetDimension() < 2:
-        return record.radius_m or 0
+    return hull_radius_m(shape, crs) if shape.GetDimension() == 2 else record.radius_m or 0
+
+
+def hull_radius_m(shape: ogr.Geometry, crs: osr.SpatialReference | None) -> float:
+    """That of a circle with the area of a polygon's convex hull, so that a ring ditch counts whole."""
     hull = MetricPlane(crs, centroid(shape)).to_metres(shape.ConvexHull())
     return math.sqrt(hull.GetArea() / math.pi)
 

@@ -82,7 +82,7 @@ def find_similar(settings: SimilarSettings, progress: Progress) -> Iterator[Simi
         # The engine starts first: it loads PyTorch while the raster is being opened.
         with warm_engine(settings.engine.python, progress, idle_seconds=_ENGINE_WAITS_SECONDS) as engine:
             rasters = Rasters(settings.rasters, progress, settings.area)
-            recipe = _recipe(rasters, examples, crs, settings.input_kind, progress)
+            recipe = recipe_for(rasters, examples, crs, settings.input_kind, progress)
             grid = rasters.on_grid_of(
                 card_for(rasters.typical, recipe, typical_width_m(examples)), _EVERY_FIND
             )
@@ -102,7 +102,7 @@ def find_similar(settings: SimilarSettings, progress: Progress) -> Iterator[Simi
         yield SimilarSites(found, grid.crs_wkt, grid.problems)
 
 
-def _recipe(
+def recipe_for(
     rasters: Rasters,
     examples: Sequence[Example],
     crs: osr.SpatialReference | None,
