@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -12,8 +11,9 @@ from ...core.card import ModelCard
 from ...core.grid import Bounds, Window
 from ...core.patches import Block
 from ...core.progress import Progress
-from ...geo.mosaic.headers import files_that_count, read_header, stamp_of
+from ...geo.mosaic.headers import Tile, files_that_count, read_header, stamp_of
 from ...geo.mosaic.index import TileIndex
+from ...geo.mosaic.listing import ListedFile
 from ...geo.raster.coverage import Cause
 from ...geo.raster.source import RasterInput, Source
 from ..shared.inputs import area_window, reader_for_card
@@ -48,7 +48,7 @@ class Rasters:
     area: Bounds | None = None
 
     def __post_init__(self) -> None:
-        self._header = cache(read_header)
+        self._headers: dict[str, Tile] = {}
         self.typical = self._typical()
 
     @property
@@ -60,6 +60,11 @@ class Rasters:
             plan = plan_tiles(self.given, settings, card, self._header, self.progress)
             return _Tiles(plan)
         return _OneRaster(self.typical[0], self.area, card, settings, self.progress)
+
+    def _header(self, file: ListedFile) -> Tile:
+        if file.path not in self._headers:
+            self._headers[file.path] = read_header(file)
+        return self._headers[file.path]
 
     def _typical(self) -> list[Source]:
         """The raster, or a few tiles. Where heights and pictures share a folder, the heights count."""
