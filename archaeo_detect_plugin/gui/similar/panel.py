@@ -1,0 +1,313 @@
+"""The panel “Find more like these”: it joins the form, the map tool and the search."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsFileUtils,
+    QgsPointXY,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsDockWidget, QgsMapTool, QgsScrollArea
+from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
+from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QPushButton, QVBoxLayout, QWidget
+
+from ...algorithms.support.engine_settings import feature_cache
+from ...algorithms.support.inputs.layer_files import file_of, same_file
+from ...algorithms.support.parameters import MODEL_FILTER
+from ...core.errors import UserError
+from ...core.inventory import BACKGROUND_CLASS
+from ...core.system.files import replacing
+from ...core.verdicts import VERDICT_FIELD
+from ...core.wording import count_of
+from ...runtime.warm import stop_idle_engine
+from ...workflows.similar.feature_cache import cache_bytes, trim_cache
+from ..review.candidate_page import plain_label
+from . import example_layer
+from .background_search import ALGORITHM, BackgroundSearch
+from .example_tool import ExampleTool
+from .form import SearchForm
+from .likely_raster import folder_of_tiles, likely_raster
+from .search_examples import as_points, verdict_marks
+
+TITLE = "Find more like these"
+
+
+class SimilarPanel(QgsDockWidget):
+    found = pyqtSignal(QgsVectorLayer)
+
+    def __init__(self, iface: Any) -> None:
+        super().__init__(TITLE, iface.mainWindow())
+        self.setObjectName("ArchaeoSimilarPanel")
+        self._iface, self._canvas = iface, iface.mapCanvas()
+        self.search: BackgroundSearch | None = None
+        self.dialog: Any = None
+        self._tool = ExampleTool(self._canvas)
+        self._earlier_tool: QgsMapTool | None = None
+        self._model = Path(QgsProcessingUtils.generateTempFilename("search.safetensors"))
+        self.form, self.message = SearchForm(), plain_label()
+        self._lay_out()
+        self._connect()
+        self._suggest_output()
+
+    def _lay_out(self) -> None:
+        self.message.setStyleSheet("background: #fff3c4; color: #222; padding: 4px")
+        self._say("")
+        scrolled = QgsScrollArea()
+        scrolled.setFrameShape(QFrame.Shape.NoFrame)
+        scrolled.setWidgetResizable(True)
+        scrolled.setWidget(self.form)
+        self.setWidget(QWidget())
+        column = QVBoxLayout(self.widget())
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.message)
+        column.addWidget(scrolled)
+
+    def _connect(self) -> None:
+        form = self.form
+        actions: dict[QPushButton, Callable[[], None]] = {
+            form.mark_sites: partial(self._switch_tool, form.mark_sites),
+            form.mark_others: partial(self._switch_tool, form.mark_others),
+            form.undo: self._remove_last,
+            form.start_again: self._start_again,
+            form.find_more: self._start_search,
+            form.cancel: self._cancel,
+            form.save_model: self._save_model,
+            form.all_settings: self._open_dialog,
+            form.clear_cache: self._clear_cache,
+        }
+        for button, action in actions.items():
+            button.clicked.connect(lambda _, action=action: self._guarded(action))
+        form.name.editingFinished.connect(self._name_examples)
+        form.output.fileChanged.connect(self._refresh)
+        self._tool.picked.connect(lambda *points: self._guarded(partial(self._add_example, *points)))
+        self._tool.erased.connect(lambda place: self._guarded(partial(self._remove_example, place)))
+        self._tool.deactivated.connect(self._release_buttons)
+        self.visibilityChanged.connect(self._follow_visibility)
+        project = QgsProject.instance()
+        project.layerTreeRoot().layerOrderChanged.connect(self._follow_layers)
+        project.layersRemoved.connect(self._refresh)
+        project.cleared.connect(self._leave_project)
+        project.homePathChanged.connect(self._follow_home)
+
+    def begin(self) -> None:
+        """Be ready for the first click."""
+        if not self._has_input() or not example_layer.marks_of(example_layer.find_layer()):
+            self._suggest_input()
+        if self.search is None:
+            self._take_tool(self.form.mark_sites)
+        self._refresh()
+
+    def stop(self) -> None:
+        self._put_tool_away()
+        if self.search:
+            self.search.abandon()
+
+    def _follow_visibility(self, is_visible: bool) -> None:
+        if is_visible:
+            self._refresh()
+        else:
+            self._put_tool_away()
+
+    def _follow_layers(self) -> None:
+        if not self._has_input():
+            self._suggest_input()
+
+    def _follow_home(self) -> None:
+        if self._reviewed_layer() is None:
+            self._suggest_output()
+
+    def _leave_project(self) -> None:
+        self._cancel()
+        self._put_tool_away()
+        self.form.folder.setFilePath("")
+        self._suggest_output()
+
+    def _has_input(self) -> bool:
+        return bool(self.form.tile_folder) or self.form.rasters.currentLayer() is not None
+
+    def _suggest_input(self) -> None:
+        if (raster := likely_raster(self._canvas)) is not None:
+            self.form.rasters.setLayer(raster)
+            self.form.folder.setFilePath(str(folder_of_tiles(raster) or ""))
+
+    def _suggest_output(self) -> None:
+        """A real file from the start, so that the review can begin without a question."""
+        documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+        folder = Path(QgsProject.instance().homePath() or documents)
+        names = (folder / f"similar_sites_{number}.gpkg" for number in count(1))
+        self.form.output.setFilePath(str(next(name for name in names if not name.exists())))
+
+    def _switch_tool(self, button: QPushButton) -> None:
+        if button.isChecked():
+            self._take_tool(button)
+        else:
+            self._put_tool_away()
+
+    def _take_tool(self, button: QPushButton) -> None:
+        if self._canvas.mapTool() is not self._tool:
+            self._earlier_tool = self._canvas.mapTool()
+            self._canvas.setMapTool(self._tool)
+        self._release_buttons()
+        button.setChecked(True)
+
+    def _put_tool_away(self) -> None:
+        if self._canvas.mapTool() is self._tool:
+            self._canvas.unsetMapTool(self._tool)
+            if self._earlier_tool:
+                self._canvas.setMapTool(self._earlier_tool)
+
+    def _release_buttons(self) -> None:
+        self.form.mark_sites.setChecked(False)
+        self.form.mark_others.setChecked(False)
+
+    def _add_example(self, centre: QgsPointXY, rim: QgsPointXY) -> None:
+        form, crs = self.form, self._canvas.mapSettings().destinationCrs()
+        if rim != centre:
+            form.radius.setValue(example_layer.distance_m(crs, centre, rim))
+        if (layer := example_layer.find_layer()) is None:
+            layer = example_layer.new_layer(crs)
+        name = BACKGROUND_CLASS if form.mark_others.isChecked() else form.class_name
+        example_layer.add_circle(
+            layer, self._tool.toLayerCoordinates(layer, centre), form.radius.value(), name
+        )
+
+    def _remove_example(self, place: QgsPointXY) -> None:
+        if (layer := example_layer.find_layer()) is not None:
+            example_layer.remove_at(layer, self._tool.toLayerCoordinates(layer, place))
+
+    def _remove_last(self) -> None:
+        if (layer := example_layer.find_layer()) is not None:
+            example_layer.remove_last(layer)
+
+    def _name_examples(self) -> None:
+        if (layer := example_layer.find_layer()) is not None:
+            example_layer.name_unnamed(layer, self.form.class_name)
+
+    def _start_again(self) -> None:
+        if (layer := example_layer.find_layer()) is not None:
+            example_layer.retire(layer)
+        self._model.unlink(missing_ok=True)
+        self.form.name.clear()
+        self._suggest_output()
+        self._take_tool(self.form.mark_sites)
+
+    def _reviewed_layer(self) -> QgsVectorLayer | None:
+        """The result of the last round, while it is on the map."""
+        output = self.form.output_file
+        for layer in QgsProject.instance().mapLayers().values():
+            if isinstance(layer, QgsVectorLayer) and layer.fields().lookupField(VERDICT_FIELD) >= 0:
+                path = file_of(layer)
+                if output and path and same_file(path, output):
+                    return layer
+        return None
+
+    def _shared_parameters(self) -> dict[str, Any]:
+        form = self.form
+        given = {"FOLDER": form.tile_folder} if form.tile_folder else {"INPUT": form.rasters.currentLayer()}
+        return {**given, "RADIUS": form.radius.value(), "COUNT": form.count.value()}
+
+    def _start_search(self) -> None:
+        self._name_examples()
+        clicked = example_layer.find_layer()
+        reviewed = self._reviewed_layer() if self.form.use_verdicts.isChecked() else None
+        marks = [*example_layer.marks_of(clicked), *verdict_marks(reviewed)]
+        if not self._has_input():
+            raise UserError(self.tr("Choose the raster to search, or a folder of tiles."))
+        if all(mark.class_name == BACKGROUND_CLASS for mark in marks):
+            raise UserError(self.tr("Press “Mark examples”, and click at least one site on the map."))
+        if (output := self.form.output_file) is None or not output.is_absolute():
+            raise UserError(self.tr("Choose a folder and a file name for the candidates."))
+        self._put_tool_away()
+        parameters = {
+            **self._shared_parameters(),
+            "EXAMPLES": as_points(clicked, reviewed),
+            "RADIUS_FIELD": "radius_m",
+            "OUTPUT_MODEL": str(self._model),
+        }
+        self.search = search = BackgroundSearch(parameters, output)
+        search.messages.progressChanged.connect(self.form.show_progress)
+        search.ended.connect(self._end_search)
+        self.form.show_searching(True)
+        search.start()
+
+    def _cancel(self) -> None:
+        if self.search:
+            self.search.cancel()
+
+    def _end_search(self) -> None:
+        search, self.search = self.search, None
+        messages = search.messages
+        self.form.show_searching(False)
+        self._refresh()
+        if search.layer is None:
+            self.setUserVisible(True)
+            cancelled = [self.tr("The search was cancelled.")] if search.was_cancelled else []
+            self._say("\n".join(cancelled or [*messages.errors, *messages.warnings]))
+        elif not search.layer.featureCount():
+            nothing = self.tr("Nothing else looks like these examples. Check their radius, or mark others.")
+            self._say("\n".join([nothing, *messages.warnings]))
+        else:
+            self._say("\n".join(messages.warnings))
+            # The review is about to cover this panel.
+            if messages.warnings:
+                self._iface.messageBar().pushWarning(TITLE, " ".join(messages.warnings))
+            self.found.emit(search.layer)
+
+    def _save_model(self) -> None:
+        suggested = (self.form.output_file or self._model).with_suffix(self._model.suffix)
+        name, _ = QFileDialog.getSaveFileName(
+            self, self.tr("Save the last search as a model"), str(suggested), MODEL_FILTER
+        )
+        if not name:
+            return
+        path = Path(QgsFileUtils.addExtensionFromFilter(name, MODEL_FILTER))
+        try:
+            with replacing(path) as draft:
+                shutil.copyfile(self._model, draft)
+        except OSError as error:
+            raise UserError(f"{path} could not be written: {error.strerror}. Choose another name.") from error
+        self._say(self.tr("Saved. Choose {} as the model in “Detect sites” or a survey.").format(path.name))
+
+    def _open_dialog(self) -> None:
+        import processing
+
+        parameters = {**self._shared_parameters(), "EXAMPLES": example_layer.find_layer()}
+        self.dialog = processing.createAlgorithmDialog(ALGORITHM, {"INPUT": None, **parameters})
+        self.dialog.show()
+
+    def _clear_cache(self) -> None:
+        # Windows deletes no file that the engine still has open.
+        stop_idle_engine()
+        trim_cache(feature_cache(), 0)
+
+    def _refresh(self) -> None:
+        form, marks = self.form, example_layer.marks_of(example_layer.find_layer())
+        others = sum(mark.class_name == BACKGROUND_CLASS for mark in marks)
+        tally = count_of(len(marks) - others, "example")
+        form.tally.setText(f"{tally}, {count_of(others, 'counter-example')}" if others else tally)
+        form.undo.setEnabled(bool(marks))
+        verdicts = len(verdict_marks(self._reviewed_layer()))
+        form.use_verdicts.setText(self.tr("Also learn from my {}").format(count_of(verdicts, "verdict")))
+        form.use_verdicts.setVisible(bool(verdicts))
+        form.save_model.setEnabled(self.search is None and self._model.exists())
+        size = QgsFileUtils.representFileSize(cache_bytes(feature_cache()))
+        form.cache_size.setText(self.tr("Feature cache: {}").format(size))
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            self._say("")
+            action()
+        except UserError as error:
+            self._say(str(error))
+        self._refresh()
+
+    def _say(self, text: str) -> None:
+        self.message.setText(text)
+        self.message.setVisible(bool(text))
