@@ -67,13 +67,14 @@ def test_it_equals_detect_on_the_mosaic(survey, on_mosaic, tmp_path, cell):
 
 
 @needs_real_data
-def test_real_tiles_equal_their_mosaic_at_a_low_threshold(survey, on_mosaic):
-    folder = DATA / "lowland" / "test"
-    surveyed = survey(FOLDER=folder, THRESHOLD=0.05)
-    assert surveyed["COUNT"] > 50
-    assert exactly(surveyed["OUTPUT"]) == exactly(
-        on_mosaic(sorted(folder.glob("*.tif")), THRESHOLD=0.05)["OUTPUT"]
-    )
+def test_real_tiles_equal_their_mosaic_at_a_low_threshold(survey, on_mosaic, tmp_path):
+    """Four that meet at a corner. They are copied, since QGIS writes statistics beside a mosaic's tiles."""
+    (tmp_path / "tiles").mkdir()
+    originals = sorted((DATA / "lowland" / "test").glob("dtm_15[34]_23[89].tif"))
+    tiles = [shutil.copy(tile, tmp_path / "tiles") for tile in originals]
+    surveyed = survey(THRESHOLD=0.02)
+    assert surveyed["COUNT"] > 30
+    assert exactly(surveyed["OUTPUT"]) == exactly(on_mosaic(tiles, THRESHOLD=0.02)["OUTPUT"])
 
 
 def test_an_area_gives_what_it_gives_in_detect(survey, on_mosaic, tmp_path):

@@ -26,7 +26,15 @@ def wheels(tmp_path, monkeypatch):
     return borrowing_wheel(tmp_path / "Räder 輪", engine_python())
 
 
-def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path):
+def installed_by_the_algorithm(wheels, home, monkeypatch):
+    monkeypatch.setattr("archaeo_detect_plugin.algorithms.install_engine.engine_home", lambda: home)
+    given = {"WHEEL_FOLDER": str(wheels)}
+    results, succeeded = InstallEngine().create().run(given, QgsProcessingContext(), QgsProcessingFeedback())
+    assert succeeded
+    return Path(results["PYTHON"])
+
+
+def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path, monkeypatch):
     settings, log = InstallSettings(tmp_path / "Žiga Čož", wheel_folder=wheels), Log()
     with pytest.raises(Cancelled):
         install_engine(settings, Log(cancel_at="The engine will use"))
@@ -39,7 +47,7 @@ def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path):
     assert find_engine_python(None, settings.home) == first
 
     install.REQUIREMENTS.write_text("borrowed==1\n")
-    second = install_engine(settings, Log())
+    second = installed_by_the_algorithm(wheels, settings.home, monkeypatch)
     assert find_engine_python(None, settings.home) == second
     assert list(settings.home.glob("env-*")) == [second.parents[1]]
 
@@ -50,16 +58,6 @@ def test_the_manuals_command_fills_a_wheel_folder(wheels, tmp_path):
     local = "--no-index", "--find-links", str(wheels)
     subprocess.run([sys.executable, *line.split()[1:], *local], cwd=tmp_path, check=True)
     assert [path.name for path in (tmp_path / "wheels").iterdir()] == ["borrowed-1-py3-none-any.whl"]
-
-
-def test_the_algorithm_installs_into_the_profile(wheels, tmp_path, monkeypatch, qgis_app):
-    monkeypatch.setattr(
-        "archaeo_detect_plugin.algorithms.install_engine.engine_home", lambda: tmp_path / "home"
-    )
-    given = {"WHEEL_FOLDER": str(wheels)}
-    results, succeeded = InstallEngine().create().run(given, QgsProcessingContext(), QgsProcessingFeedback())
-    assert succeeded
-    assert Path(results["PYTHON"]) == find_engine_python(None, tmp_path / "home")
 
 
 def test_pip_goes_through_qgis_proxy(wheels, tmp_path, monkeypatch, qgis_app):

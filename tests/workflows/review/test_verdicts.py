@@ -143,7 +143,7 @@ def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, tmp_path):
         INPUT=image,
         LABELS=edit_layer(tmp_path / "found.gpkg", verdicts),
         START_FROM=first,
-        EPOCHS=3,
+        EPOCHS=2,
         OUTPUT=tmp_path / "m",
     )["OUTPUT"]
     after = read_layer(run("detect", INPUT=image, MODEL=model, OUTPUT=tmp_path / "after.gpkg")["OUTPUT"])

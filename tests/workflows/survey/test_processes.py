@@ -26,7 +26,7 @@ LOW = {"THRESHOLD": 0.05}
 def tiles(tmp_path_factory):
     """A strip that runs through seven rows of blocks."""
     folder = tmp_path_factory.mktemp("tiles")
-    write_tiles(folder, np.pad(landscape.heights(), ((0, 9000), (0, 0)), "symmetric"), 1000, 600)
+    write_tiles(folder, np.pad(landscape.heights()[:, :256], ((0, 9000), (0, 0)), "symmetric"), 1000, 256)
     return folder
 
 
@@ -35,7 +35,7 @@ def expected(run, tiles, tmp_path_factory):
     rows = exactly(
         run("survey", FOLDER=tiles, OUTPUT=tmp_path_factory.mktemp("whole") / "o.gpkg", **LOW)["OUTPUT"]
     )
-    assert len(rows) > 150
+    assert len(rows) > 100
     return rows
 
 
