@@ -1,4 +1,4 @@
-"""`python in_python.py ALGORITHM PARAMETERS TIMES`: prints the results and seconds of each processing.run."""
+"""`python in_python.py ALGORITHM RUNS`: prints the results and seconds of each processing.run."""
 
 import json
 import sys
@@ -24,9 +24,9 @@ Processing.initialize()
 plugin = Plugin(None)
 plugin.initProcessing()
 calls = []
-for _ in range(int(sys.argv[3])):
+for parameters in json.loads(sys.argv[2]):
     started = time.perf_counter()
-    results = processing.run(f"archaeo:{sys.argv[1]}", json.loads(sys.argv[2]))
+    results = processing.run(f"archaeo:{sys.argv[1]}", parameters)
     calls.append((results, time.perf_counter() - started))
 print(json.dumps(calls, default=str))
 plugin.unload()

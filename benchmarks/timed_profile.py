@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,8 +35,11 @@ class TimedProfile(CleanProfile):
 
     def run_in_python(self, algorithm: str, times: int = 1, **parameters: object) -> list[Run]:
         """Times each `processing.run` in one session. The first starts the engine."""
-        script, given = Path(__file__).with_name("in_python.py"), json.dumps(parameters, default=str)
-        calls, _, peak = self._watched([sys.executable, "-P", str(script), algorithm, given, str(times)])
+        return self.run_each_in_python(algorithm, [parameters] * times)
+
+    def run_each_in_python(self, algorithm: str, runs: Sequence[Mapping[str, object]]) -> list[Run]:
+        script, given = Path(__file__).with_name("in_python.py"), json.dumps(runs, default=str)
+        calls, _, peak = self._watched([sys.executable, "-P", str(script), algorithm, given])
         return [Run(results, [], seconds, peak) for results, seconds in calls]
 
     def _watched(self, command: list[str]) -> tuple[Any, float, int]:

@@ -24,6 +24,11 @@ class CleanProfile:
         unwanted = "QGIS_PLUGINPATH", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"
         self.variables = {name: value for name, value in os.environ.items() if name not in unwanted}
         self.variables["QGIS_CUSTOM_CONFIG_PATH"] = str(folder)
+        # The model hub's downloads are shared, and all else that is cached starts empty.
+        usual = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+        self.cache = folder / "cache"
+        self.variables.setdefault("HF_HOME", str(usual / "huggingface"))
+        self.variables["XDG_CACHE_HOME"] = str(self.cache)
         with zipfile.ZipFile(built_zip()) as archive:
             archive.extractall(folder / "profiles" / "default" / "python" / "plugins")
         self.command("plugins", "enable", "archaeo_detect_plugin").check_returncode()

@@ -14,6 +14,9 @@ FORMAT_VERSION = 1
 CARD_KEY = "archaeo_detect"
 SPECTRAL_METHODS = ("mlp", "likelihood")
 BY_EXAMPLE = "by_example"
+# A search by example has no patches. This size lays its blocks multiples of 256 cells apart, so that
+# neighbouring blocks have their features in the same places.
+BY_EXAMPLE_PATCH_SIZE = 272
 PATCH_SIZES = (64, 256)
 COLOURS = ("#e6194b", "#3cb44b", "#1f78ff", "#f5a300", "#911eb4", "#00b8c4", "#f032e6", "#9a6324")
 MAX_BANDS = 256
@@ -138,7 +141,8 @@ class ModelCard:
         )
         _require(self.architecture == "mlp" or not self.input.ranked, "window")
         _require(self.encoder in encoders_of(self.architecture), "encoder")
-        _require(type(self.patch_size) is int and self.patch_size in PATCH_SIZES, "patch size")
+        patch_sizes = (BY_EXAMPLE_PATCH_SIZE,) if self.is_by_example else PATCH_SIZES
+        _require(type(self.patch_size) is int and self.patch_size in patch_sizes, "patch size")
         _require(_is_number(self.cell_size_m, 0.05 if self.input.is_terrain else 0.001, 1000), "cell size")
         names = {site_class.name for site_class in self.classes}
         _require(len(names) == len(self.classes) <= MAX_CLASSES, "list of classes")

@@ -20,13 +20,14 @@ from ...core.requests.similar import Chip
 from ..device import has_bfloat16, laid_out, on_device
 from ..relief.filters import local_relief
 from ..workers import spread
-from .network import COARSEST_STRIDE, COMPONENTS, STRIDE, SimilarityNetwork
+from .network import COARSEST_STRIDE, STRIDE, SimilarityNetwork
 
 # In cells: how far beyond a block's core it is described, so that sites on its edge are seen whole,
 # and how much further the network looks.
 _HALO, _CONTEXT = 32, 48
-_SITE_VIEW_CELLS, _SITE_TURNS = 129, 8
-_SHRINKAGE = 0.03
+_SITE_VIEW_CELLS, _SITE_TURNS = 193, 8
+# In cells: so much of a sample's edge is left out, since the network saw nothing beyond it.
+_SAMPLE_EDGE = 32
 _LEAST_RELIEF_SCALE_M = 0.01
 
 
@@ -47,7 +48,7 @@ class Describer:
 
     @torch.inference_mode()
     def measure(self, samples: Sequence[np.ndarray]) -> None:
-        """Set the network's statistics, so that what is common in this raster counts for little."""
+        """Fit the network's statistics to this raster."""
         network = self.network
         if self.card.input.is_terrain:
             relief = torch.cat([local_relief(torch.from_numpy(values)[None]).flatten() for values in samples])
@@ -55,23 +56,22 @@ class Describer:
             sizes = relief.abs()[relief.abs() > 1e-4]
             network.relief_scale = (3 * sizes.nanmedian()).nan_to_num().clamp(min=_LEAST_RELIEF_SCALE_M)
 
-        def sampled(values: np.ndarray) -> Tensor:
-            window = _for_network(Window(0, 0, *values.shape[1:]).grown(-STRIDE))
-            cut = window.within(Window(0, 0, *values.shape[1:]))
-            channels = self._channels(values)[(..., *cut)]
-            raw = sum(self._raw(channels, turn) for turn in self._turns)[0] / len(self._turns)
-            valid = torch.from_numpy(np.isfinite(values[0][cut][::STRIDE, ::STRIDE]))
-            inner = slice(_CONTEXT // 2 // STRIDE, -_CONTEXT // 2 // STRIDE)
-            return raw.cpu()[inner, inner][valid[inner, inner]].float()
+        def sampled(values: np.ndarray) -> list[Tensor]:
+            whole = Window(0, 0, *values.shape[1:])
+            cut = _for_network(whole).within(whole)
+            channels, valid = self._channels(values)[(..., *cut)], np.isfinite(values[0][cut])
+            inner = np.pad(valid[_SAMPLE_EDGE:-_SAMPLE_EDGE, _SAMPLE_EDGE:-_SAMPLE_EDGE], _SAMPLE_EDGE)
+            # A thin strip of data may have nothing else.
+            wanted = inner if inner.mean() > valid.mean() / 4 else valid
+            features = _averaged([self._raw(channels, turn) for turn in self._turns])
+            return [
+                scale[0][torch.from_numpy(wanted[::step, ::step])]
+                for scale, step in zip(features, (STRIDE, 2 * STRIDE), strict=True)
+            ]
 
-        raw = torch.cat(list(spread(sampled, samples, self._device)))
-        network.mean, deviation = raw.mean(0), raw.std(0, correction=0)
-        deviation += 0.1 * deviation.mean() + 1e-6
-        standard = (raw - network.mean) / deviation
-        variances, axes = torch.linalg.eigh(standard.T @ standard / len(standard))
-        variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean() + 1e-6
-        network.whitening = (axes / variances.sqrt() / deviation[:, None])[:, -COMPONENTS:].contiguous()
-        network.usual_length = ((raw - network.mean) @ network.whitening).norm(dim=1).median().clamp(min=1)
+        fine, coarse = zip(*spread(sampled, samples, self._device), strict=True)
+        network.fine.fit(torch.cat(fine))
+        network.coarse.fit(torch.cat(coarse))
 
     @torch.inference_mode()
     def block(self, values: np.ndarray, block: Block) -> DescribedBlock:
@@ -81,13 +81,13 @@ class Describer:
         wanted = core.grown(_HALO).clipped(bounding_window(np.isfinite(values[0])))
         seen = _for_network(wanted.grown(_CONTEXT).snapped(COARSEST_STRIDE).clipped(source))
         # Relief needs whole squares, and a little context of its own.
-        read = seen.grown(COARSEST_STRIDE).snapped(COARSEST_STRIDE).clipped(source)
+        read = seen.grown(2 * STRIDE).snapped(STRIDE).clipped(source)
         channels = self._channels(values[(..., *read.within(source))])[(..., *seen.within(read))]
-
-        def whitened(turn: int) -> Tensor:
-            return self._whitened(self._raw(channels, turn)[0])
-
-        vectors = self._shortened(sum(spread(whitened, self._turns, self._device)) / len(self._turns))
+        turns = spread(lambda turn: self._raw(channels, turn), self._turns, self._device)
+        fine, coarse = _averaged(list(turns))
+        coarse = self.network.coarse(coarse).permute(0, 3, 1, 2)
+        coarse = functional.interpolate(coarse, fine.shape[1:3], mode="bilinear", align_corners=True)
+        vectors = _joined(self.network.fine(fine), coarse.permute(0, 2, 3, 1))[0]
         first_band = values[0][seen.within(source)]
         vectors[torch.from_numpy(np.isnan(first_band[::STRIDE, ::STRIDE]))] = 0
         window = seen.shifted(block.source.top, block.source.left)
@@ -96,12 +96,12 @@ class Describer:
     @torch.inference_mode()
     def sites(self, chips: Sequence[Chip], from_all_sides: bool) -> Tensor:
         count = _SITE_TURNS if from_all_sides and not self.card.input.lit else len(self._turns)
-        middle = _SITE_VIEW_CELLS // 2 // STRIDE
 
         def described(chip: Chip) -> Tensor:
             channels = self._channels(chip.values)
             views = torch.cat([_turned_view(channels, chip, math.tau * n / count) for n in range(count)])
-            return self._shortened(self._whitened(self._raw(views, 0)[:, middle, middle].float().mean(0)))
+            fine, coarse = (_middle(scale).float().mean(0).cpu() for scale in self._raw(views, 0))
+            return _joined(self.network.fine(fine), self.network.coarse(coarse))
 
         return torch.stack(list(spread(described, chips, self._device)))
 
@@ -119,22 +119,27 @@ class Describer:
         mean = cells.new_tensor(recipe.mean[:count]).view(1, -1, 1, 1)
         return (cells[:, :count] - mean).div_(2 * float(np.mean(recipe.std[:count]))).nan_to_num_()
 
-    def _raw(self, channels: Tensor, turn: int) -> Tensor:
-        """(N, rows, columns, RAW_FEATURES), seen after so many quarter turns and turned back."""
+    def _raw(self, channels: Tensor, turn: int) -> list[Tensor]:
+        """Fine and coarse, each (N, rows, columns, features), from a view after so many quarter turns."""
         turned = laid_out(channels.to(self._precision).rot90(turn, (2, 3)), self._device)
-        return self._encoder(turned).permute(0, 2, 3, 1).rot90(-turn, (1, 2))
+        return [scale.permute(0, 2, 3, 1).rot90(-turn, (1, 2)) for scale in self._encoder(turned)]
 
-    def _whitened(self, raw: Tensor) -> Tensor:
-        mean, whitening = self.network.mean.to(raw.device), self.network.whitening.to(raw.device)
-        return (raw.float().sub_(mean) @ whitening).cpu()
 
-    def _shortened(self, vectors: Tensor) -> Tensor:
-        """To a length under 1. Strong contrast then gains little, and bare ground stays near 0."""
-        return vectors / (vectors.square().sum(-1, keepdim=True) + self.network.usual_length**2).sqrt()
+def _averaged(turns: Sequence[Sequence[Tensor]]) -> list[Tensor]:
+    """For each scale, on the CPU."""
+    return [sum(scale[1:], scale[0]).float().div_(len(scale)).cpu() for scale in zip(*turns, strict=True)]
+
+
+def _joined(fine: Tensor, coarse: Tensor) -> Tensor:
+    return torch.cat([fine, coarse], -1).div_(math.sqrt(2))
+
+
+def _middle(features: Tensor) -> Tensor:
+    return features[:, features.shape[1] // 2, features.shape[2] // 2]
 
 
 def _for_network(window: Window) -> Window:
-    """Cut to sides of 16n + 1 cells, on which the features lie in the same places after a half turn."""
+    """Cut to sides of 32n + 1 cells, on which the features lie in the same places after a half turn."""
     rows, columns = ((side - 1) // COARSEST_STRIDE * COARSEST_STRIDE + 1 for side in window.shape)
     return Window(window.top, window.left, window.top + rows, window.left + columns)
 

@@ -9,12 +9,15 @@ from .peaks import LEAST_SCORE, Peaks
 
 # Of the first pass's best finds, those that are this much like the examples count as half an example each.
 # Without that condition, rare sites would be lost among their look-alikes.
-_SURE_FINDS, _LEAST_SURE_COSINE, _SURE_WEIGHT = 30, 0.6, 0.5
+_SURE_FINDS, _LEAST_SURE_COSINE, _SURE_WEIGHT = 30, 0.55, 0.5
 # So many counter-examples must be alike before half of what they share is taken off a filter.
 _COUNTER_RIDGE = 2
 # The score of the peak of this rank stands for "surely nothing".
 _BACKGROUND_RANK, _BEST_FINDS = 300, 20
 _LEAST_SPAN = 0.05
+# The confidence is 0.5 at this share of the way between the anchors, where misses and false alarms were
+# about as many in the development sets.
+_EVEN_ODDS_SHARE, _STEEPNESS = 0.42, 8
 
 
 def fit_filter(examples: Tensor, finds: Peaks | None, counter_examples: Tensor) -> Tensor:
@@ -42,6 +45,7 @@ def fit_anchors(finds: Peaks) -> tuple[float, float]:
 
 
 def confidences(peaks: Peaks, anchors: Tensor) -> np.ndarray:
-    """Between 0.01 and 1: 0.03 at a class's low anchor, and 0.88 at its high one."""
+    """Between 0.01 and 1: 0.04 at a class's low anchor, and 0.99 at its high one."""
     low, high = anchors.double().numpy()[peaks.classes].T
-    return 0.01 + 0.99 / (1 + np.exp(4 - 6 * (peaks.scores - low) / (high - low)))
+    share = (peaks.scores - low) / (high - low)
+    return 0.01 + 0.99 / (1 + np.exp(_STEEPNESS * (_EVEN_ODDS_SHARE - share)))

@@ -7,9 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-# A feature cell (i, j) is centred on the raster's cell (8i, 8j), in a window whose sides are 16n + 1.
-STRIDE, COARSEST_STRIDE = 8, 16
-RAW_FEATURES, COMPONENTS = 64 + 128 + 256, 96
+# A feature cell (i, j) is centred on the raster's cell (8i, 8j), in a window whose sides are 32n + 1.
+STRIDE, COARSEST_STRIDE = 8, 32
+_COMPONENTS_A_SCALE = 64
+COMPONENTS = 2 * _COMPONENTS_A_SCALE
+_SHRINKAGE = 0.03
+# Of the usual length of a whitened vector. Much shorter ones stay short, so bare ground is like nothing.
+_FAINT_SHARE = 0.4
 _BATCH_NORM_EPSILON = 1e-5
 
 
@@ -38,14 +42,23 @@ class Encoder(nn.Module):
         self.layer2 = nn.Sequential(_Residual(64, 128), _Residual(128, 128))
         self.layer3 = nn.Sequential(_Residual(128, 256), _Residual(256, 256))
 
-    def forward(self, channels: Tensor) -> Tensor:
-        """All three stages side by side: (N, RAW_FEATURES, rows, columns)."""
-        fine = self.layer1(functional.max_pool2d(self.conv1(channels), 3, 2, 1).relu_())
-        middle = self.layer2(fine)
-        coarse = self.layer3(middle)
-        fine = functional.avg_pool2d(fine, 3, 2, 1, count_include_pad=False)
-        coarse = functional.interpolate(coarse, middle.shape[2:], mode="bilinear", align_corners=True)
-        return torch.cat([fine, middle, coarse], 1)
+    def forward(self, channels: Tensor) -> tuple[Tensor, Tensor]:
+        """Fine features of a site's shape, and coarse ones that take in its surroundings.
+
+        The coarse ones come from the raster at half its resolution, so they lie twice as far apart.
+        """
+        weights = channels.new_tensor([0.25, 0.5, 0.25])
+        blur = torch.outer(weights, weights).expand(channels.shape[1], 1, 3, 3)
+        halved = functional.conv2d(channels, blur, stride=2, padding=1, groups=channels.shape[1])
+        first, second = self._two_stages(halved)
+        third = functional.interpolate(
+            self.layer3(second), second.shape[2:], mode="bilinear", align_corners=True
+        )
+        return torch.cat(self._two_stages(channels), 1), torch.cat([first, second, third], 1)
+
+    def _two_stages(self, channels: Tensor) -> tuple[Tensor, Tensor]:
+        first = self.layer1(functional.max_pool2d(self.conv1(channels), 3, 2, 1).relu_())
+        return functional.avg_pool2d(first, 3, 2, 1, count_include_pad=False), self.layer2(first)
 
     def load_imagenet(self, weights: Mapping[str, Tensor]) -> None:
         folded = {}
@@ -65,13 +78,42 @@ class Encoder(nn.Module):
         self.load_state_dict(folded)
 
 
+class Whitening(nn.Module):
+    """Makes what is common in a raster count for little."""
+
+    mean: Tensor
+    projection: Tensor
+    faint_length: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("projection", torch.zeros(features, _COMPONENTS_A_SCALE))
+        self.register_buffer("faint_length", torch.ones(()))
+
+    def fit(self, sample: Tensor) -> None:
+        """To the principal components of these rows."""
+        self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
+        deviation += 0.1 * deviation.mean() + 1e-6
+        standard = (sample - self.mean) / deviation
+        variances, axes = torch.linalg.eigh(standard.T @ standard / len(standard))
+        variances = variances.clamp(min=0) + _SHRINKAGE * variances.mean() + 1e-6
+        self.projection = (axes / variances.sqrt() / deviation[:, None])[
+            :, -_COMPONENTS_A_SCALE:
+        ].contiguous()
+        lengths = ((sample - self.mean) @ self.projection).norm(dim=1)
+        self.faint_length = _FAINT_SHARE * lengths.median().clamp(min=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Along the last axis, to a length under 1: strong contrast should gain little."""
+        vectors = (features - self.mean) @ self.projection
+        return vectors / (vectors.square().sum(-1, keepdim=True) + self.faint_length**2).sqrt()
+
+
 class SimilarityNetwork(nn.Module):
-    """A filter is one direction among the whitened features: no picture can be made of it."""
+    """A filter is one direction among the whitened features. It holds no picture of any example."""
 
     relief_scale: Tensor  # in metres
-    mean: Tensor
-    whitening: Tensor
-    usual_length: Tensor
     filters: Tensor
     radii: Tensor  # of each class, in cells
     anchors: Tensor  # of each class: the scores of background and of sure finds
@@ -80,9 +122,7 @@ class SimilarityNetwork(nn.Module):
         super().__init__()
         self.encoder = Encoder(3 if bands >= 3 else 1)
         self.register_buffer("relief_scale", torch.ones(()))
-        self.register_buffer("mean", torch.zeros(RAW_FEATURES))
-        self.register_buffer("whitening", torch.zeros(RAW_FEATURES, COMPONENTS))
-        self.register_buffer("usual_length", torch.ones(()))
+        self.fine, self.coarse = Whitening(64 + 128), Whitening(64 + 128 + 256)
         self.register_buffer("filters", torch.zeros(classes, COMPONENTS))
         self.register_buffer("radii", torch.zeros(classes))
         self.register_buffer("anchors", torch.zeros(classes, 2))

@@ -12,7 +12,7 @@ from .peaks import find_peaks
 # Finds whose middle lies further outside a block's core do not reach into it.
 _REACH_RADII = 2
 # Fainter finds are countless, and as good as background.
-_LEAST_CONFIDENCE = 0.02
+_LEAST_CONFIDENCE = 0.03
 
 
 class SimilarityPredictor:

@@ -19,4 +19,4 @@ class TileIndex:
         tops, lefts, bottoms, rights = self._edges
         in_rows = (tops < window.bottom) & (bottoms > window.top)
         in_columns = (lefts < window.right) & (rights > window.left)
-        return [self._tiles[index] for index in np.flatnonzero(in_rows & in_columns)]
+        return [self._tiles[index] for index in np.flatnonzero(in_rows & in_columns).tolist()]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.card import BY_EXAMPLE, InputRecipe, ModelCard
+from ...core.card import BY_EXAMPLE, BY_EXAMPLE_PATCH_SIZE, InputRecipe, ModelCard
 from ...core.errors import UserError
 from ...core.patches import Block
 from ...core.requests.similar import Chip, DescribeBlock, DescribeSites, MeasureRaster
@@ -21,7 +21,6 @@ from ..shared.search import BlockCoverage
 from .feature_cache import RasterFeatures
 from .rasters import GridOfRasters
 
-_PATCH_SIZE = 256
 _SAMPLES, _MOST_SAMPLES, _MOST_TRIES = 20, 60, 600
 _LEAST_SHARE_WITH_DATA = 0.02
 _CHIPS_A_REQUEST = 32
@@ -40,7 +39,7 @@ class EngineSetup:
 def card_for(sources: Sequence[Source], recipe: InputRecipe, site_width_m: float) -> ModelCard:
     """It has no classes yet."""
     cell_size_m = cell_size_for_sites(site_width_m, cell_size_for(sources, recipe))
-    return ModelCard(BY_EXAMPLE, None, _PATCH_SIZE, cell_size_m, recipe, ())
+    return ModelCard(BY_EXAMPLE, None, BY_EXAMPLE_PATCH_SIZE, cell_size_m, recipe, ())
 
 
 class Describer:
