@@ -22,7 +22,7 @@ from archaeo_detect_plugin.core.networks import WEIGHTS_FILE
 from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.core.requests.similar import InstallWeights
 from archaeo_detect_plugin.runtime import client
-from tests import landscape, support
+from tests import bunkers, landscape, support
 from tests.clean_profile import CleanProfile
 from tests.engine_forks.client import EngineForks
 from tests.support import Log
@@ -161,6 +161,11 @@ def loaded(provider, log):
 @pytest.fixture(scope="session")
 def dtm(tmp_path_factory):
     return landscape.write_raster(tmp_path_factory.mktemp("landscape") / "dtm.tif", landscape.heights())
+
+
+@pytest.fixture(scope="session")
+def bunker_dtm(tmp_path_factory):
+    return bunkers.write(tmp_path_factory.mktemp("bunkers") / "dtm.tif", bunkers.heights())
 
 
 @pytest.fixture(scope="session")

@@ -131,6 +131,11 @@ class FindSimilar(DetectionsAlgorithm):
     def read(self, values: Values, outputs: Outputs) -> None:
         features = read_features(values, "EXAMPLES")
         self.notes += features.notes
+        if features.has("confidence") and features.verdicts() is None and not values.is_filtered("EXAMPLES"):
+            self.notes.append(
+                f"{features.name} holds detections without verdicts, so all of them count as examples. It is "
+                "better to review them first, or to select a few."
+            )
         crs, area = features.crs, None
         if values.is_set("INPUT") == values.is_set("FOLDER"):
             raise UserError("Give either a raster (INPUT) or a folder of tiles (FOLDER).")

@@ -9,6 +9,7 @@ from osgeo import ogr
 from ...core.grid import Window
 from ...core.requests.similar import Chip
 from ...core.similarity import CHIP_CELLS, SITE_CELLS
+from ...geo.raster.coverage import FLAT
 from ...geo.vector.hits import centroid
 from ..shared.unfit import REASONS
 from .rasters import GridOfRasters
@@ -43,5 +44,10 @@ def read_site(rasters: GridOfRasters, shape: ogr.Geometry) -> Site:
             status = int(cause(np.array([middle.top]), np.array([middle.left]))[0])
             if status in REASONS:
                 raise NoChip(f"lie where the raster {REASONS[status]}")
+        if np.isfinite(values[0, CHIP_CELLS // 2, CHIP_CELLS // 2]):
+            raise NoChip("lie mostly where the raster has no data")
         raise NoChip("lie where the raster has no data")
+    around = values[(..., *middle.grown(SITE_CELLS).within(window))]
+    if (np.nanmin(around, (1, 2)) == np.nanmax(around, (1, 2))).all():
+        raise NoChip(f"lie where the raster {REASONS[FLAT]}")
     return Site(row, column, Chip(values, row - window.top, column - window.left))

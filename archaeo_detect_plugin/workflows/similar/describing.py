@@ -1,7 +1,7 @@
 """Having the engine describe a raster, or taking what an earlier search has left."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from ...core.card import BY_EXAMPLE, BY_EXAMPLE_PATCH_SIZE, InputRecipe, ModelCard
 from ...core.errors import UserError
+from ...core.grid import Window
+from ...core.inventory import place_id
 from ...core.patches import Block
 from ...core.requests.similar import Chip, DescribeBlock, DescribeSites, MeasureRaster
 from ...core.similarity import SAMPLE_CELLS, cell_size_for_sites
@@ -89,24 +91,42 @@ class Describer:
             yield coverage
 
     def _samples(self) -> list[np.ndarray]:
-        """Squares from all over the raster, the same each time."""
-        rng, blocks = np.random.default_rng(0), self._rasters.blocks
-        some_blocks = (blocks[index] for index in rng.permutation(len(blocks))[:_MOST_TRIES])
-        squares = [part for block in some_blocks for part in block.core.split(SAMPLE_CELLS, SAMPLE_CELLS)]
-        order = rng.permutation(len(squares))[:_MOST_TRIES]
+        """Squares from all over the raster: the same each time, and however it is cut into files."""
+        search = self._rasters.search
+        side = search.lattice.stride
+        # The engine takes a sample's rim only as context.
+        rim = (SAMPLE_CELLS - side) // 2
+        waiting = self._shuffled(
+            square
+            for core in self._shuffled(self._whole_core(block) for block in self._rasters.blocks)
+            for square in core.split(side, side)
+            if square.clipped(search.window).cells
+        )
         samples, amount = [], 0.0
-        for start in range(0, len(order), _SAMPLES):
+        while waiting:
+            wanted = max(1, _SAMPLES - len(samples))
+            batch, waiting = waiting[:wanted], waiting[wanted:]
             # From the top down, which is how rasters are read quickly.
-            batch = sorted((squares[index] for index in order[start : start + _SAMPLES]), key=lambda w: w.top)
-            for square in self._engine.progress.checked(batch):
-                whole = replace(square, bottom=square.top + SAMPLE_CELLS, right=square.left + SAMPLE_CELLS)
-                values, _ = self._rasters.read(whole)
-                share = float(np.isfinite(values[0]).mean())
+            for square in self._engine.progress.checked(sorted(batch, key=astuple)):
+                values, _ = self._rasters.read(square.grown(rim))
+                share = float(np.isfinite(values[0, rim:-rim, rim:-rim]).mean())
                 if share >= _LEAST_SHARE_WITH_DATA:
                     samples.append(values)
                     amount += share
-            if amount >= _SAMPLES / 2 or len(samples) >= _MOST_SAMPLES:
+            if len(samples) >= _MOST_SAMPLES or (len(samples) >= _SAMPLES and amount >= _SAMPLES / 2):
                 break
         if not samples:
-            raise UserError("The raster has too little data to search. Choose a larger raster or area.")
+            raise UserError(
+                "The raster has too little data to search for sites of this size. Check their radius, or "
+                "choose a larger raster or area."
+            )
         return samples
+
+    def _whole_core(self, block: Block) -> Window:
+        search = self._rasters.search
+        return next(search.lattice.cores(block.core, search.planes))
+
+    def _shuffled(self, windows: Iterable[Window]) -> list[Window]:
+        """The first few, in an order that depends only on their places on the map."""
+        row, column = self._rasters.search.grid.on_map
+        return sorted(windows, key=lambda own: place_id(row + own.top, column + own.left))[:_MOST_TRIES]

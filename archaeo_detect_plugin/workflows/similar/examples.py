@@ -64,8 +64,8 @@ def examples_from(records: Sequence[Record], crs: osr.SpatialReference | None) -
         )
     if missing := [site.label for site in sites if not site.radius_m]:
         raise UserError(
-            f"Points need a radius, and these have none: {listed(missing)}. Set RADIUS to half the width of "
-            "a site in metres, or draw the examples as polygons."
+            f"Points and lines need a radius, and these have none: {listed(missing)}. Set RADIUS to half the "
+            "width of a site in metres, or draw the examples as polygons."
         )
     if odd := [site.label for site in sites if not _WIDTHS_M[0] <= 2 * site.radius_m <= _WIDTHS_M[1]]:
         raise UserError(

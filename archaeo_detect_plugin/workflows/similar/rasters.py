@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ...core.card import ModelCard
+from ...core.errors import UserError
 from ...core.grid import Bounds, Window
 from ...core.patches import Block
 from ...core.progress import Progress
@@ -72,10 +73,29 @@ class Rasters:
             return [Source(self.given)]
         tiles, _ = find_tiles(self.given, self._header, Progress())
         tiles = sorted([tile for tile in tiles if not tile.is_picture] or tiles)
-        return [
-            Source(RasterInput(tile.path, tile.crs, height_factor=self.given.height_factor))
-            for tile in tiles[:: len(tiles) // _TYPICAL_TILES + 1]
-        ]
+        step = len(tiles) // _TYPICAL_TILES + 1
+        spread = (tile for first in range(step) for tile in tiles[first::step])
+        typical, refusals = [], []
+        for tile in self.progress.checked(spread):
+            try:
+                typical.append(
+                    _sampled(RasterInput(tile.path, tile.crs, height_factor=self.given.height_factor))
+                )
+            except UserError as error:
+                # A damaged tile is reported when the search reaches it.
+                refusals.append(error)
+            if len(typical) == _TYPICAL_TILES:
+                break
+        if not typical:
+            raise refusals[0]
+        return typical
+
+
+def _sampled(raster: RasterInput) -> Source:
+    """Reading the sample shows whether the cells can be read, and the source keeps it."""
+    source = Source(raster)
+    _ = source.sample
+    return source
 
 
 class _OneRaster:

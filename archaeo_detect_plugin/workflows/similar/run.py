@@ -48,6 +48,8 @@ _EVERY_FIND = SearchSettings(threshold=0.01, min_area_m2=0)
 # The user looks at the finds, and then often searches again.
 _ENGINE_WAITS_SECONDS = 600
 _BLOCKS_A_BATCH = 16
+# A site's rim can look like a site too. Neighbours that only touch it are two radii away.
+_EXCLUDED_RADII = 1.5
 
 
 @dataclass(frozen=True)
@@ -221,7 +223,7 @@ class _Run:
             return []
         search, usual_m = self._grid.search, min(self._radii_m.values())
         excluded = [
-            (site.row, site.column, max(example.radius_m, usual_m) / self.card.cell_size_m)
+            (site.row, site.column, _EXCLUDED_RADII * max(example.radius_m, usual_m) / self.card.cell_size_m)
             for example, site in self._sites
         ]
         request = FindCandidates(
