@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
+    QgsTask,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -52,7 +53,9 @@ class BackgroundSearch(QObject):
 
     def start(self) -> None:
         algorithm = QgsApplication.processingRegistry().algorithmById(ALGORITHM)
-        task = QgsProcessingAlgRunnerTask(algorithm, self._parameters, self._context, self.messages)
+        # QGIS's own “Task complete” would cover the search's warnings.
+        flags = QgsTask.Flag.CanCancel | QgsTask.Flag.Silent
+        task = QgsProcessingAlgRunnerTask(algorithm, self._parameters, self._context, self.messages, flags)
         # A task whose parameters are refused is cancelled from the start.
         if task.isCanceled():
             self.ended.emit()

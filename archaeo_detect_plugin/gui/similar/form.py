@@ -54,6 +54,8 @@ class SearchForm(QWidget):
         self.output, self.count = QgsFileWidget(), QSpinBox()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoPackage (*.gpkg)")
+        # Choosing an earlier result goes on with it, and its verdicts are kept.
+        self.output.setConfirmOverwrite(False)
         self.count.setRange(*_COUNTS)
         self.count.setValue(_USUAL_COUNT)
 

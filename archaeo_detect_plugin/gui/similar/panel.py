@@ -120,7 +120,7 @@ class SimilarPanel(QgsDockWidget):
             self._suggest_input()
 
     def _follow_home(self) -> None:
-        if self._reviewed_layer() is None:
+        if self.form.output_file == self._suggested_output and not self._suggested_output.exists():
             self._suggest_output()
 
     def _leave_project(self) -> None:
@@ -142,7 +142,8 @@ class SimilarPanel(QgsDockWidget):
         documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
         folder = Path(QgsProject.instance().homePath() or documents)
         names = (folder / f"similar_sites_{number}.gpkg" for number in count(1))
-        self.form.output.setFilePath(str(next(name for name in names if not name.exists())))
+        self._suggested_output: Path = next(name for name in names if not name.exists())
+        self.form.output.setFilePath(str(self._suggested_output))
 
     def _switch_tool(self, button: QPushButton) -> None:
         if button.isChecked():

@@ -67,7 +67,7 @@ class Result:
                 "class": self._found.card.classes[entry.class_index].name,
                 "confidence": entry.confidence,
                 **sizes(entry.area_m2),
-                "relief_m": None if entry.relief_m is None else round(entry.relief_m, 2),
+                "relief_m": _rounded_relief(entry.relief_m),
                 "id": self._id_in_layer(entry.id),
             }
             if (reviewed := self._carried.get(entry.id)) is None:
@@ -77,7 +77,9 @@ class Result:
             else:
                 yield entry.wkb, attributes | _said(reviewed)
         for reviewed in self._left:
-            yield from self._as_it_was(reviewed, {"class": reviewed.class_name, "id": reviewed.id or None})
+            relief_m = _rounded_relief(reviewed.detected_as.relief_m) if reviewed.detected_as else None
+            attributes = {"class": reviewed.class_name, "relief_m": relief_m, "id": reviewed.id or None}
+            yield from self._as_it_was(reviewed, attributes)
 
     def detections(self) -> Iterator[tuple[str, Detected]]:
         """As the model gave them, by their ids in the layer."""
@@ -109,6 +111,10 @@ def as_detected(found: Found) -> Mapping[str, Detected]:
 def _detected(entry: Detection, found: Found) -> Detected:
     name = found.card.classes[entry.class_index].name
     return Detected(name, entry.confidence, entry.area_m2, entry.relief_m, packed(entry.wkb))
+
+
+def _rounded_relief(relief_m: float | None) -> float | None:
+    return None if relief_m is None else round(relief_m, 2)
 
 
 def _said(reviewed: Reviewed) -> dict[str, object]:

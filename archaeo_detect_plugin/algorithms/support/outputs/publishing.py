@@ -58,8 +58,8 @@ def _back_up_handwork(result: Finished, progress: Progress) -> None:
         return
     if would_lose_handwork(result.path, result.layer, result.draft, result.fields):
         progress.warn(
-            f"The layer that {result.name} replaces may hold work of your own. A complete copy is kept as "
-            f"{back_up(result.path, result.layer)}."
+            f"The earlier result in {result.path.name} may hold work of your own. A complete copy is kept "
+            f"as {back_up(result.path, result.layer)}."
         )
 
 
