@@ -42,7 +42,7 @@ def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path, monke
     assert "The engine works: PyTorch 2." in log.text
 
     install.REQUIREMENTS.write_text("torch==2.14.1\nborrowed==2\n")
-    with pytest.raises(UserError, match="A package is not available for this computer"):
+    with pytest.raises(UserError, match="The folder of packages lacks one"):
         install_engine(settings, Log())
     assert find_engine_python(None, settings.home) == first
 

@@ -40,7 +40,9 @@ def expected(run, tiles, tmp_path_factory):
 
 
 def blocks_in(folder):
-    return sum(".partial" not in path.name for path in folder.rglob("*.block"))
+    """Unlike rglob, os.walk passes over a folder that a running survey has just deleted."""
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return sum(name.endswith(".block") and ".partial" not in name for name in names)
 
 
 def test_two_kills_and_then_two_runs_at_once_give_the_same_layer(profile, tiles, expected, tmp_path):
