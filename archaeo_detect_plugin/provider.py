@@ -13,6 +13,7 @@ from .algorithms.find_similar import FindSimilar
 from .algorithms.install_engine import InstallEngine
 from .algorithms.pretrain import Pretrain
 from .algorithms.relief import Relief
+from .algorithms.rerank import Rerank
 from .algorithms.support.base import ICON
 from .algorithms.support.engine_settings import PYTHON_SETTING
 from .algorithms.support.outputs.destinations import LAYER_FORMATS, POINT_FORMATS
@@ -67,6 +68,7 @@ class Provider(QgsProcessingProvider):
             Detect,
             Survey,
             FindSimilar,
+            Rerank,
             Train,
             Pretrain,
             Evaluate,

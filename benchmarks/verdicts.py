@@ -28,13 +28,7 @@ def one_round(profile: TimedProfile, data: Path, results: Path) -> None:
     print("The target is half the false alarms, and no lower recall.")
     maps, first = data / "bulgaria-map-mounds", results / "verdicts-first.safetensors"
     reviewed, other = (_Ground(maps / f"{name}.tif", maps / f"{name}.geojson") for name in ("train", "test"))
-    with gdal.Open(str(reviewed.raster)) as sheet:
-        west, cell, _, north, _, _ = sheet.GetGeoTransform()
-        # A first model such as a user has: from the labels of one end of the sheet.
-        end = f"{west},{west + cell * sheet.RasterXSize / 4},{north - cell * sheet.RasterYSize},{north}"
-    profile.run(
-        "train", INPUT=reviewed.raster, LABELS=reviewed.inventory, RADIUS=35, AREA=end, EPOCHS=4, OUTPUT=first
-    )
+    train_weak_map_model(profile, maps, first)
     _round(profile, "map mounds", results / "verdicts-maps", reviewed, other, 40, first)
     tiles = terrain_tiles(data)
     reviewed, other = [
@@ -42,6 +36,15 @@ def one_round(profile: TimedProfile, data: Path, results: Path) -> None:
         for start in (0, 6)
     ]
     _round(profile, "lowland with generated sites", results / "verdicts-lowland", reviewed, other, 7.5, "")
+
+
+def train_weak_map_model(profile: TimedProfile, maps: Path, model: Path) -> None:
+    """A first model such as a user has: from the labels of one end of the training sheet."""
+    raster, labels = maps / "train.tif", maps / "train.geojson"
+    with gdal.Open(str(raster)) as sheet:
+        west, cell, _, north, _, _ = sheet.GetGeoTransform()
+        end = f"{west},{west + cell * sheet.RasterXSize / 4},{north - cell * sheet.RasterYSize},{north}"
+    profile.run("train", INPUT=raster, LABELS=labels, RADIUS=35, AREA=end, EPOCHS=4, OUTPUT=model)
 
 
 def rejections(profile: TimedProfile, data: Path, results: Path) -> None:

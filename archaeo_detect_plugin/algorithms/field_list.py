@@ -17,7 +17,7 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.inventory import tidy_class
 from ..core.progress import Progress
-from ..core.verdicts import NOTE_FIELD
+from ..core.verdicts import NOTE_FIELD, PRIORITY_FIELD, are_priorities
 from ..core.wording import count_of
 from ..geo.mosaic.layout import is_on_earth
 from ..geo.raster.source import RasterInput
@@ -67,7 +67,8 @@ class FieldList(Algorithm):
 
     def shortHelpString(self) -> str:
         return self.tr(
-            "Lists the most confident detections, without those that you rejected in the review.\n"
+            "Lists the sites that you accepted, and then the likeliest other candidates: by their priority "
+            "if the layer has one, and otherwise by their confidence. Rejected ones are left out.\n"
             "Save the points as a .gpx file for a GPS or phone, or as a .gpkg file for QField.\n"
             "The report is a catalogue to print. It has an overview map and, for each candidate, pictures, "
             "profiles, coordinates, measurements and room for notes. To get the pictures, give the raster "
@@ -91,7 +92,7 @@ class FieldList(Algorithm):
             ),
             explained(
                 number("COUNT", self.tr("Maximum number of candidates"), 1, 10_000, 20, whole=True),
-                "The most confident candidates are listed first.",
+                "Accepted sites are listed first, and then the likeliest candidates.",
             ),
             pattern_parameter(),
             height_factor_parameter(),
@@ -146,13 +147,16 @@ def _candidates(found: Features) -> Iterator[Detection]:
         found.numbers(name) if found.has(name) else none for name in ("confidence", "diameter_m", "relief_m")
     )
     verdicts = found.verdicts() or [""] * len(none)
-    for feature, name, note, site_id, verdict, confidence, *sizes in zip(
-        found.features, names, notes, ids, verdicts, *numbers, strict=True
+    is_ranked = found.has(PRIORITY_FIELD) and are_priorities(found.column(PRIORITY_FIELD))
+    priorities = found.column(PRIORITY_FIELD) if is_ranked else none
+    for feature, name, note, site_id, verdict, priority, confidence, *sizes in zip(
+        found.features, names, notes, ids, verdicts, priorities, *numbers, strict=True
     ):
         yield Detection(
             bytes(feature.geometry().asWkb()),
             tidy_class(printable(name)),
             confidence,
+            priority,
             verdict,
             printable(note),
             site_id,

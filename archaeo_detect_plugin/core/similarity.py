@@ -7,6 +7,8 @@ ENCODER = "resnet18"
 SITE_CELLS = 28
 # The sides of the squares that are read around a site, and as samples of the whole raster.
 CHIP_CELLS, SAMPLE_CELLS = 256, 336
+# A description of a place has so many numbers.
+COMPONENTS = 128
 _FINEST_CELL_M = 0.05
 
 

@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from ...core.similarity import COMPONENTS
+
 # A feature cell (i, j) is centred on the raster's cell (8i, 8j), in a window whose sides are 32n + 1.
 STRIDE, COARSEST_STRIDE = 8, 32
-_COMPONENTS_A_SCALE = 64
-COMPONENTS = 2 * _COMPONENTS_A_SCALE
+_COMPONENTS_A_SCALE = COMPONENTS // 2
 _SHRINKAGE = 0.03
 # Of the usual length of a whitened vector. Much shorter ones stay short, so bare ground is like nothing.
 _FAINT_SHARE = 0.4

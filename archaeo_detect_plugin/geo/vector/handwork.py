@@ -11,7 +11,7 @@ from osgeo import gdal, ogr, osr
 from ...core.inventory import tidy_class
 from ...core.search_record import Detected, SearchRecord, packed, sizes
 from ...core.tables.formulas import unguarded
-from ...core.verdicts import ACCEPTED, NOTE_FIELD, VERDICT_FIELD, verdict_of
+from ...core.verdicts import ACCEPTED, NOTE_FIELD, PRIORITY_FIELD, VERDICT_FIELD, are_priorities, verdict_of
 from ..raster.source import parse_crs
 from .files.record_files import fitting_record, stored_records
 from .reviewed import Reviewed, merged, shared_area
@@ -216,8 +216,12 @@ def _layer(path: Path, layer_name: str) -> tuple[ogr.Layer | None, gdal.Dataset 
 
 
 def _field_names(path: Path, layer_name: str) -> set[str]:
+    """Without the priority that a ranking wrote, which is nobody's work."""
     layer, _dataset = _layer(path, layer_name)
-    return set() if layer is None else {column.GetName().lower() for column in layer.schema}
+    names = set() if layer is None else {column.GetName().lower() for column in layer.schema}
+    if PRIORITY_FIELD in names and are_priorities(feature.GetField(PRIORITY_FIELD) for feature in layer):
+        names.remove(PRIORITY_FIELD)
+    return names
 
 
 def _record(path: Path, layer_name: str) -> SearchRecord | None:

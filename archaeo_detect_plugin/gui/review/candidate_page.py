@@ -39,6 +39,7 @@ class CandidatePage(QWidget):
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.title, self.facts, self.tally = plain_label(), plain_label(), plain_label()
+        self.outlook = plain_label()
         font = self.title.font()
         font.setBold(True)
         self.title.setFont(font)
@@ -66,6 +67,7 @@ class CandidatePage(QWidget):
         for part in (_row(self.classes, self.note), grid, _row(self.progress, self.buttons["other"])):
             page.addLayout(part)
         page.addWidget(self.tally)
+        page.addWidget(self.outlook)
 
     def show_review(self, review: Review) -> None:
         candidate = review.current
@@ -93,6 +95,10 @@ class CandidatePage(QWidget):
             candidate.text(VERDICT_FIELD).upper(),
         )
         self.title.setText("  ·  ".join(filter(None, parts)))
+
+    def show_outlook(self, text: str) -> None:
+        self.outlook.setText(text)
+        self.outlook.setVisible(bool(text))
 
     def show_thumbnail(self, review: Review, thumbnail: Thumbnail | str) -> None:
         self.view.show_thumbnail(thumbnail)

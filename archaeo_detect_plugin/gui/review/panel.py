@@ -18,6 +18,7 @@ from qgis.gui import QgsDockWidget, QgsMapTool
 from qgis.PyQt.QtCore import QDir, Qt
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QStackedWidget, QVBoxLayout, QWidget
 
+from ...algorithms.support.engine_settings import similarity_setup
 from ...algorithms.support.outputs.styles import show_class, show_verdicts
 from ...algorithms.support.parameters import crs_text
 from ...algorithms.support.search.origin import Origin
@@ -27,12 +28,14 @@ from ...core.verdicts import ACCEPTED, NOTE_FIELD, REJECTED, UNSURE
 from ...geo.metres import MetricPlane
 from ...geo.raster.source import parse_crs
 from ...geo.vector.hits import point
+from ...workflows.similar.candidates import Ground, Listed
 from .candidate_page import CandidatePage, plain_label
 from .dialogs import field_list_dialog, training_dialog
 from .keys import Keys
 from .layer_storage import keeps_verdicts, move_to, saving_task
+from .live_ranking import NO_RANKING, LiveRanking
 from .map_view import SiteTool, Spotlight
-from .reviewed_layer import Contents, LayerChanged, Review, read_contents
+from .reviewed_layer import Contents, LayerChanged, Review, read_contents, read_for_ranking
 from .start_page import StartPage
 from .thumbnail_loader import ThumbnailLoader
 
@@ -46,6 +49,7 @@ class ReviewPanel(QgsDockWidget):
         self.setObjectName("ArchaeoReviewPanel")
         self._iface, self._canvas = iface, iface.mapCanvas()
         self.review: Review | None = None
+        self.ranking: LiveRanking | None = None
         self.dialog: Any = None
         self._layer: QgsVectorLayer | None = None
         self._origin = Origin()
@@ -99,6 +103,7 @@ class ReviewPanel(QgsDockWidget):
 
     def stop(self) -> None:
         self._guarded(self._save_note)
+        self._stop_ranking()
         if self._loader:
             self._loader.stop()
         self._put_tool_away()
@@ -159,14 +164,24 @@ class ReviewPanel(QgsDockWidget):
             self._loader.changed.connect(self._show_thumbnail, Qt.ConnectionType.QueuedConnection)
 
     def _read(self) -> None:
+        self._stop_ranking()
         layer, self.review = self._layer, None
         source, fields = QgsVectorLayerFeatureSource(layer), layer.fields()
+        learns = bool(self._origin.rasters) and self.start_page.learn.isChecked()
 
-        def finished(error: Exception | None, contents: Contents | None = None) -> None:
-            if layer is self._layer and contents is None:
+        def read(_: QgsTask) -> tuple[Contents, dict[int, Listed]]:
+            contents = read_contents(source, fields)
+            return contents, read_for_ranking(source, contents) if learns else {}
+
+        def finished(
+            error: Exception | None, result: tuple[Contents, dict[int, Listed]] | None = None
+        ) -> None:
+            if layer is self._layer and result is None:
                 self._give_up(str(error))
             elif layer is self._layer:
+                contents, candidates = result
                 self.review = Review(layer, contents)
+                self._start_ranking(self.review, candidates)
                 self.review.file.lagging.connect(self._say)
                 show_verdicts(layer)
                 self._pages.setCurrentWidget(self.candidate_page)
@@ -175,13 +190,25 @@ class ReviewPanel(QgsDockWidget):
 
         flags = QgsTask.Flag.Silent
         self._run(
-            QgsTask.fromFunction(
-                self.tr("Reading the detections"),
-                lambda _: read_contents(source, fields),
-                on_finished=finished,
-                flags=flags,
-            )
+            QgsTask.fromFunction(self.tr("Reading the detections"), read, on_finished=finished, flags=flags)
         )
+
+    def _start_ranking(self, review: Review, candidates: dict[int, Listed]) -> None:
+        self.candidate_page.show_outlook("")
+        if not candidates or self._origin.rasters is None:
+            return
+        try:
+            ground = Ground(self._origin.rasters, crs_text(review.layer.crs()), similarity_setup())
+        except UserError as error:
+            self.candidate_page.show_outlook(NO_RANKING.format(error))
+            return
+        self.ranking = LiveRanking(review, candidates, ground)
+        self.ranking.changed.connect(self._show_what_is_ahead)
+
+    def _stop_ranking(self) -> None:
+        if self.ranking:
+            self.ranking.stop()
+            self.ranking = None
 
     def _run(self, task: QgsTask) -> None:
         self._task = task  # or Python would drop it
@@ -205,6 +232,8 @@ class ReviewPanel(QgsDockWidget):
         elif command == "missed":
             self._take_tool()
         elif command in ("train", "list"):
+            if self.ranking:
+                self.ranking.save()
             self.dialog = (
                 training_dialog(review, self._origin, self._loader)
                 if command == "train"
@@ -278,11 +307,17 @@ class ReviewPanel(QgsDockWidget):
         self._spotlight.clear()
         if review.current:
             self._spotlight.show(review.current.feature.geometry(), review.layer)
-            if self._loader:
-                self._loader.want(
-                    [entry.wkb for entry in (review.current, *review.upcoming(_DRAWN_AHEAD)) if entry.wkb]
-                )
+        self._show_what_is_ahead()
         self._show_thumbnail()
+
+    def _show_what_is_ahead(self) -> None:
+        review = self.review
+        if self.ranking:
+            self.candidate_page.show_outlook(self.ranking.outlook)
+        if review and review.current and self._loader:
+            self._loader.want(
+                [entry.wkb for entry in (review.current, *review.upcoming(_DRAWN_AHEAD)) if entry.wkb]
+            )
 
     def _show_thumbnail(self) -> None:
         if review := self.review:

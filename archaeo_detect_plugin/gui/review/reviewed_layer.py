@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -11,19 +12,20 @@ from qgis.core import (
     Qgis,
     QgsFeature,
     QgsFeatureRequest,
-    QgsField,
     QgsFields,
     QgsGeometry,
     QgsVariantUtils,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
-from qgis.PyQt.QtCore import QMetaType
+from qgis.PyQt.QtCore import QMetaType, QObject, pyqtSignal
 
+from ...algorithms.support.outputs.result_files import fields_of
 from ...core.errors import UserError
 from ...core.inventory import place_id
 from ...core.search_record import sizes
-from ...core.verdicts import ACCEPTED, NOTE_FIELD, VERDICT_FIELD, verdict_of
+from ...core.verdicts import ACCEPTED, NOTE_FIELD, PRIORITY_FIELD, VERDICT_FIELD, are_priorities, verdict_of
+from ...workflows.similar.candidates import MOST_COMPARED, Listed
 from .layer_storage import FileKeeper
 
 
@@ -32,12 +34,13 @@ class LayerChanged(UserError):
 
 
 class Contents(NamedTuple):
-    """`order` holds feature ids, most confident first."""
+    """`order` holds feature ids, best first. A layer takes priorities unless that name is in other use."""
 
     order: list[int]
     verdicts: dict[int, str]
     classes: list[str]
     usual_diameter_m: float | None
+    takes_priorities: bool
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class Candidate:
     def wkb(self) -> bytes:
         return bytes(self.feature.geometry().asWkb())
 
+    @property
+    def listed(self) -> Listed:
+        numbers = (self.value(name) for name in ("confidence", "diameter_m"))
+        confidence, diameter_m = (value if isinstance(value, float | int) else math.nan for value in numbers)
+        return Listed(self.wkb, confidence, diameter_m, verdict_of(self.value(VERDICT_FIELD)))
+
 
 class _Change(NamedTuple):
     """`before` is None for an added site."""
@@ -66,30 +75,52 @@ class _Change(NamedTuple):
 
 def read_contents(source: QgsVectorLayerFeatureSource, fields: QgsFields) -> Contents:
     """Safe off the main thread."""
-    columns = [fields.lookupField(name) for name in ("confidence", VERDICT_FIELD, "class", "diameter_m")]
+    names = "confidence", PRIORITY_FIELD, VERDICT_FIELD, "class", "diameter_m"
+    columns = [fields.lookupField(name) for name in names]
     request = QgsFeatureRequest().setFlags(Qgis.FeatureRequestFlag.NoGeometry)
     request.setSubsetOfAttributes([index for index in columns if index >= 0])
-    ranks, verdicts, classes, diameters = {}, {}, set(), []
+    confidences, priorities, verdicts, classes, diameters = {}, {}, {}, set(), []
     for feature in source.getFeatures(request):
-        confidence, verdict, name, diameter = (
+        confidence, priority, verdict, name, diameter = (
             _plain(feature.attribute(index)) if index >= 0 else None for index in columns
         )
-        ranks[feature.id()] = -confidence if isinstance(confidence, float | int) else math.inf
+        confidences[feature.id()] = confidence if isinstance(confidence, float | int) else -math.inf
+        if priority is not None:
+            priorities[feature.id()] = priority
         if verdict:
             verdicts[feature.id()] = verdict_of(verdict)
         classes.add(name)
         if isinstance(diameter, float):
             diameters.append(diameter)
+    order = sorted(confidences, key=confidences.__getitem__, reverse=True)
+    is_numeric = columns[1] < 0 or fields.at(columns[1]).type() == QMetaType.Type.Double
+    takes_priorities = is_numeric and are_priorities(priorities.values())
+    if takes_priorities and priorities:
+        # What has been reviewed lies behind the user.
+        order.sort(key=lambda feature_id: (feature_id not in verdicts, -priorities.get(feature_id, -1)))
     usual = sorted(diameters)[len(diameters) // 2] if diameters else None
-    return Contents(
-        sorted(ranks, key=ranks.__getitem__), verdicts, sorted(str(name) for name in classes if name), usual
-    )
+    return Contents(order, verdicts, sorted(str(name) for name in classes if name), usual, takes_priorities)
 
 
-class Review:
+def read_for_ranking(source: QgsVectorLayerFeatureSource, contents: Contents) -> dict[int, Listed]:
+    """By feature id and in order: those that have a verdict, and the first of the others."""
+    judged = (feature_id for feature_id in contents.order if feature_id in contents.verdicts)
+    others = (feature_id for feature_id in contents.order if feature_id not in contents.verdicts)
+    wanted = [*islice(judged, MOST_COMPARED), *islice(others, MOST_COMPARED)]
+    features = source.getFeatures(QgsFeatureRequest().setFilterFids(wanted))
+    found = {feature.id(): Candidate(feature).listed for feature in features if feature.hasGeometry()}
+    return {feature_id: found[feature_id] for feature_id in wanted if feature_id in found}
+
+
+class Review(QObject):
+    """`judged` gives the id of a feature whose verdict has changed, before the next one is chosen."""
+
+    judged = pyqtSignal(object)
+
     def __init__(self, layer: QgsVectorLayer, contents: Contents) -> None:
+        super().__init__()
         self.layer, self.file = layer, FileKeeper(layer)
-        self._order, self._verdicts, self.classes, self.usual_diameter_m = contents
+        self._order, self._verdicts, self.classes, self.usual_diameter_m, self._takes_priorities = contents
         self.counts = Counter(self._verdicts.values())
         self._changes: list[_Change] = []
         self.position = -1
@@ -108,6 +139,32 @@ class Review:
     def can_undo(self) -> bool:
         return bool(self._changes)
 
+    def verdict(self, feature_id: int) -> str:
+        return self._verdicts.get(feature_id, "")
+
+    def listed(self, feature_id: int) -> Listed | None:
+        feature = self.layer.getFeature(feature_id)
+        return Candidate(feature).listed if feature.hasGeometry() else None
+
+    def put_in_order(self, best_first: Sequence[int]) -> None:
+        """Only those of these features move that are still to come, so going back retraces what was seen."""
+        reached = max([self.position, *(change.position for change in self._changes)])
+        movable = set(best_first) - self._verdicts.keys() - set(self._order[: reached + 1])
+        places = [place for place, feature_id in enumerate(self._order) if feature_id in movable]
+        for place, feature_id in zip(places, filter(movable.__contains__, best_first), strict=True):
+            self._order[place] = feature_id
+
+    def save_priorities(self, priorities: Mapping[int, float]) -> None:
+        if not self._takes_priorities or self.current is None:
+            return
+        self._still_there(self.current)
+        provider = self._provider([PRIORITY_FIELD])
+        column = provider.fields().lookupField(PRIORITY_FIELD)
+        changed = {feature_id: {column: value} for feature_id, value in priorities.items()}
+        if not provider.changeAttributeValues(changed):
+            self._check(False)
+        self.file.catch_up()
+
     def upcoming(self, count: int) -> list[Candidate]:
         found = (self._fetch(position) for position in self._unreviewed(count))
         return [candidate for candidate in found if candidate]
@@ -118,6 +175,8 @@ class Review:
     def judge(self, verdict: str, class_name: str = "") -> None:
         """And go on to the next that has no verdict."""
         self.change({VERDICT_FIELD: verdict, **({"class": class_name} if class_name else {})})
+        if self.current:
+            self.judged.emit(self.current.feature.id())
         self._go(next(iter(self._unreviewed(1)), self.position))
 
     def change(self, values: dict[str, Any]) -> None:
@@ -153,6 +212,7 @@ class Review:
         self._count(added[0].id(), ACCEPTED)
         self._go(position)
         self._changes.append(_Change(position, self.current, None))
+        self.judged.emit(added[0].id())
 
     def undo(self) -> None:
         if not self._changes:
@@ -166,6 +226,7 @@ class Review:
             self._write(candidate, before)
         self._changes.pop()
         self._go(min(position, self.total - 1))
+        self.judged.emit(candidate.feature.id())
 
     def _unreviewed(self, count: int) -> list[int]:
         """Positions after this one, and then from the start."""
@@ -210,7 +271,8 @@ class Review:
         provider = self.layer.dataProvider()
         names = dict.fromkeys([*needed, VERDICT_FIELD, NOTE_FIELD])
         if missing := [name for name in names if provider.fields().lookupField(name) < 0]:
-            self._check(provider.addAttributes([QgsField(name, QMetaType.Type.QString) for name in missing]))
+            kinds = {name: float if name == PRIORITY_FIELD else str for name in missing}
+            self._check(provider.addAttributes(fields_of(kinds).toList()))
             self.layer.updateFields()
         return provider
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsFileWidget, QgsMapLayerComboBox
-from qgis.PyQt.QtWidgets import QFormLayout, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QPushButton, QWidget
 
 from ...algorithms.support.parameters import raster_input
 from ...algorithms.support.search.origin import Origin
@@ -22,6 +22,8 @@ class StartPage(QWidget):
         self.rasters.setExcludedProviders(["wms", "wcs", "arcgismapserver"])
         self.rasters.setAllowEmptyLayer(True)
         self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
+        self.learn = QCheckBox(self.tr("Show next what looks like the sites I accept"))
+        self.learn.setChecked(True)
         self.start = QPushButton(self.tr("Start"))
         self.start.setAutoDefault(True)
         form = QFormLayout(self)
@@ -29,6 +31,7 @@ class StartPage(QWidget):
         form.addRow(self.tr("Detections"), self.layers)
         form.addRow(self.tr("Terrain model or image, for the pictures"), self.rasters)
         form.addRow(self.tr("Or the folder of tiles"), self.folder)
+        form.addRow(self.learn)
         form.addRow(self.start)
         self.layers.layerChanged.connect(self._fill_in)
         self.rasters.activated.connect(lambda _: self.folder.setFilePath(""))

@@ -19,7 +19,7 @@ _PICTURES = ("hillshade", "localrelief", "skyview", "slope")
 _KEPT = 24
 
 
-class _Stoppable(Progress):
+class Stoppable(Progress):
     stopped = False
 
     def is_cancelled(self) -> bool:
@@ -33,7 +33,7 @@ class ThumbnailLoader(QObject):
 
     def __init__(self, ground: RasterInput | TileFolder, crs_wkt: str) -> None:
         super().__init__()
-        self._progress, self._failure = _Stoppable(), ""
+        self._progress, self._failure = Stoppable(), ""
         self._maker: ThumbnailMaker | None = None
         self._made: dict[bytes, Thumbnail | str] = {}
         self._wanted: list[bytes] = []

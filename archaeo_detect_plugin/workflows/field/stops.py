@@ -33,6 +33,7 @@ class Detection(NamedTuple):
     wkb: bytes
     class_name: str
     confidence: float | None
+    priority: float | None
     verdict: str
     note: str
     id: str
@@ -86,12 +87,15 @@ class FieldList(NamedTuple):
 
 
 def best(candidates: Iterable[Detection], count: int) -> list[Detection]:
-    """A site that someone added has no confidence, and comes first."""
+    """Accepted sites, and then the others by priority. The confidence decides what that leaves open."""
 
-    def merit(candidate: Detection) -> float:
-        if candidate.confidence is None:
-            return math.inf if candidate.verdict == ACCEPTED else -math.inf
-        return candidate.confidence
+    def merit(candidate: Detection) -> tuple[bool, float, float]:
+        is_accepted = candidate.verdict == ACCEPTED
+        # A site that someone added has neither, and comes first.
+        missing = math.inf if is_accepted else -math.inf
+        priority = missing if candidate.priority is None else candidate.priority
+        confidence = missing if candidate.confidence is None else candidate.confidence
+        return is_accepted, priority, confidence
 
     return heapq.nlargest(count, (entry for entry in candidates if entry.verdict != REJECTED), merit)
 

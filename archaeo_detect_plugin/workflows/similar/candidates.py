@@ -1,16 +1,19 @@
 """Describing the candidates of any layer, whoever found them."""
 
+import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from osgeo import ogr
 
 from ...core.progress import Progress
 from ...core.requests.similar import Chip
+from ...core.similarity import COMPONENTS
 from ...geo.raster.source import RasterInput, parse_crs
 from ...geo.vector.hits import centroid
 from ...geo.vector.shapes import repaired
@@ -22,13 +25,28 @@ from .describing import Describer, EngineSetup, card_for
 from .examples import Example, hull_radius_m, in_crs
 from .feature_cache import trim_cache
 from .rasters import Rasters
-from .run import recipe_for
+from .run import ENGINE_WAITS_SECONDS, recipe_for
 
+# Describing them takes a few minutes.
+MOST_COMPARED = 10_000
 # The size of the sites, and the light, are judged from so many candidates.
-TYPICAL_COUNT = 100
+_TYPICAL_COUNT = 100
 # For points that do not say how large they are.
 _USUAL_WIDTH_M = 15
 _WIDTHS_M = 1, 1000
+
+
+class Listed(NamedTuple):
+    """A candidate. NaN stands for a number that the layer lacks."""
+
+    wkb: bytes
+    confidence: float
+    diameter_m: float
+    verdict: str
+
+    def by_confidence(self) -> float:
+        """A key that sorts the most confident first."""
+        return math.inf if math.isnan(self.confidence) else -self.confidence
 
 
 @dataclass(frozen=True)
@@ -42,19 +60,20 @@ class Ground:
 
 
 class CandidateDescriber:
-    """`typical` gives the WKB, and the width in metres if it is known, of the likeliest candidates."""
+    """The most confident of the `candidates` set the scale at which all are seen."""
 
-    def __init__(self, ground: Ground, typical: Sequence[tuple[bytes, float]], progress: Progress) -> None:
+    def __init__(self, ground: Ground, candidates: Iterable[Listed], progress: Progress) -> None:
         self._setup, self._crs, self._progress = ground.engine, parse_crs(ground.crs_wkt), progress
         rasters = Rasters(ground.rasters, progress)
-        examples = [self._example(repaired(wkb), width_m) for wkb, width_m in typical[:TYPICAL_COUNT]]
+        typical = heapq.nsmallest(_TYPICAL_COUNT, candidates, Listed.by_confidence)
+        examples = [self._example(repaired(candidate.wkb), candidate.diameter_m) for candidate in typical]
         recipe = recipe_for(rasters, examples, self._crs, ground.input_kind, progress)
         width_m = 2 * float(np.median([example.radius_m for example in examples]))
         self._grid = rasters.on_grid_of(card_for(rasters.typical, recipe, width_m), SearchSettings())
         trim_cache(self._setup.cache)
 
-    def vectors(self, shapes: Sequence[bytes]) -> dict[int, np.ndarray]:
-        """By the index of each shape that has data under it."""
+    def vectors(self, shapes: Sequence[bytes]) -> np.ndarray:
+        """A row for each shape, which is zero where the raster has no data."""
         placed = [in_crs(repaired(wkb), self._crs, self._grid.crs_wkt) for wkb in shapes]
         indices: list[int] = []
 
@@ -66,16 +85,17 @@ class CandidateDescriber:
                     indices.append(index)
                     yield chip
 
-        waiting = chips()
+        vectors, waiting = np.zeros((len(shapes), COMPONENTS), np.float32), chips()
         if (first := next(waiting, None)) is None:
-            return {}
-        with warm_engine(self._setup.python, self._progress) as engine:
+            return vectors
+        with warm_engine(self._setup.python, self._progress, idle_seconds=ENGINE_WAITS_SECONDS) as engine:
             describer = Describer(self._grid, self._setup, engine)
-            vectors = describer.sites(chain([first], waiting), from_all_sides=False)
-        return dict(zip(indices, vectors, strict=True))
+            described = describer.sites(chain([first], waiting), from_all_sides=False)
+        vectors[indices] = described
+        return vectors
 
     def _example(self, shape: ogr.Geometry, width_m: float) -> Example:
-        if shape.GetDimension() == 2 and not shape.IsEmpty():
+        if shape.GetDimension() == 2:
             width_m = 2 * hull_radius_m(shape, self._crs)
         width_m = float(np.clip(width_m, *_WIDTHS_M)) if math.isfinite(width_m) else _USUAL_WIDTH_M
         return Example("a candidate", shape, "candidate", width_m / 2)

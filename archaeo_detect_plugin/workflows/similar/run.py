@@ -46,7 +46,7 @@ from .rasters import GridOfRasters, Rasters
 # COUNT limits the finds of this run. Only a saved search has a threshold.
 _EVERY_FIND = SearchSettings(threshold=0.01, min_area_m2=0)
 # The user looks at the finds, and then often searches again.
-_ENGINE_WAITS_SECONDS = 600
+ENGINE_WAITS_SECONDS = 600
 _BLOCKS_A_BATCH = 16
 # A site's rim can look like a site too. Neighbours that only touch it are two radii away.
 _EXCLUDED_RADII = 1.5
@@ -82,7 +82,7 @@ def find_similar(settings: SimilarSettings, progress: Progress) -> Iterator[Simi
     examples = examples_from(settings.examples, crs)
     with scratch_folder() as scratch, scratch_store() as store:
         # The engine starts first: it loads PyTorch while the raster is being opened.
-        with warm_engine(settings.engine.python, progress, idle_seconds=_ENGINE_WAITS_SECONDS) as engine:
+        with warm_engine(settings.engine.python, progress, idle_seconds=ENGINE_WAITS_SECONDS) as engine:
             rasters = Rasters(settings.rasters, progress, settings.area)
             recipe = recipe_for(rasters, examples, crs, settings.input_kind, progress)
             grid = rasters.on_grid_of(

@@ -1,5 +1,6 @@
 """The layer of detections, as every algorithm that searches for sites writes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingOutputNumber,
     QgsVectorLayer,
 )
 
-from ....core.card import ModelCard
+from ....core.card import ModelCard, SiteClass
 from ....core.inventory import listed
 from ....core.progress import Progress
 from ....core.reporting import ReportingRule
@@ -100,14 +102,8 @@ class DetectionsAlgorithm(Algorithm):
         return {"COUNT": result.count, "SEARCHED_KM2": found.searched_km2}
 
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
-        colours = {entry.name: entry.colour for entry in self.method.card.classes}
-        if isinstance(layer := result_layer(context, results.get("OUTPUT")), QgsVectorLayer):
-            style_by_category(layer, "class", colours)
-            for name in layer.uniqueValues(layer.fields().lookupField("class")):
-                show_class(layer, str(name))
-            show_verdicts(layer)
-            Origin(self.rasters, self.method.trained_model).store(layer)
-            keep_record_when_made_permanent(layer)
+        origin = Origin(self.rasters, self.method.trained_model)
+        show_as_detections(result_layer(context, results.get("OUTPUT")), self.method.card.classes, origin)
 
     def _record(self, found: Found, crs: QgsCoordinateReferenceSystem, outputs: Outputs) -> SearchRecord:
         method, path = self.method, outputs.path("OUTPUT")
@@ -124,3 +120,16 @@ class DetectionsAlgorithm(Algorithm):
             written_in=str(path.parent) if path else "",
             by_example=method.card.is_by_example,
         )
+
+
+def show_as_detections(layer: QgsMapLayer | None, classes: Sequence[SiteClass], origin: Origin) -> None:
+    """Style a result by class and verdict, and make it ready for a review."""
+    if not isinstance(layer, QgsVectorLayer):
+        return
+    if (class_column := layer.fields().lookupField("class")) >= 0:
+        style_by_category(layer, "class", {entry.name: entry.colour for entry in classes})
+        for name in layer.uniqueValues(class_column):
+            show_class(layer, str(name))
+        show_verdicts(layer)
+    origin.store(layer)
+    keep_record_when_made_permanent(layer)

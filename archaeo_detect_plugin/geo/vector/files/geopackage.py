@@ -10,7 +10,7 @@ from pathlib import Path
 from osgeo import gdal, ogr
 
 from ....core.errors import UserError
-from ....core.verdicts import NOTE_FIELD, VERDICT_FIELD
+from ....core.verdicts import NOTE_FIELD, PRIORITY_FIELD, VERDICT_FIELD
 from .databases import query
 from .layer_naming import fit_layer_name
 from .record_files import copy_record
@@ -54,7 +54,8 @@ def free_layer_name(path: Path, fields: Sequence[str], inputs: Collection[str]) 
     names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
 
     def own(columns: Sequence[str] | None) -> list[str]:
-        return [name for name in columns or () if name.lower() not in ("id", VERDICT_FIELD, NOTE_FIELD)]
+        added_later = "id", VERDICT_FIELD, NOTE_FIELD, PRIORITY_FIELD
+        return [name for name in columns or () if name.lower() not in added_later]
 
     return next(
         name
