@@ -95,6 +95,7 @@ def test_a_batch_goes_on_past_a_bad_row(provider, project, qgis_iface, dtm, squa
         "installengine",
         "survey",
         "fieldlist",
+        "rerank",
     ],
 )
 def test_the_other_dialogs_open_with_usable_defaults(provider, project, qgis_iface, name):

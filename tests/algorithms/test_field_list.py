@@ -51,6 +51,19 @@ def test_the_best_that_are_not_rejected_go_to_the_gps(run, dtm, detections, tmp_
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
 
 
+def test_accepted_sites_come_first_and_then_priority_before_confidence(run, tmp_path):
+    rows = [
+        {"id": "confident", "confidence": 0.9},
+        {"id": "unlikely", "confidence": 0.8, "priority": 0.1},
+        {"id": "likely", "confidence": 0.3, "priority": 0.8},
+        {"id": "accepted", "confidence": 0.1, "priority": 0.05, "verdict": "accepted"},
+        {"id": "rejected", "confidence": 0.95, "priority": 0.9, "verdict": "rejected"},
+    ]
+    layer = support.write_layer(tmp_path / "ranked.gpkg", [(support.point(5, 5), row) for row in rows])
+    listed = read_layer(run("fieldlist", INPUT=layer, OUTPUT=tmp_path / "trip.gpkg")["OUTPUT"])
+    assert [row["id"] for row in listed] == ["accepted", "likely", "unlikely", "confident"]
+
+
 def test_the_catalogue_needs_no_engine(run, dtm, detections, tmp_path, monkeypatch):
     monkeypatch.setenv("ARCHAEO_PYTHON", str(tmp_path / "not installed"))
     report = tmp_path / "trip.html"

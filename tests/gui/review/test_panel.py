@@ -47,6 +47,7 @@ def canvas(qgis_iface, monkeypatch):
 def panel(qgis_iface, project, canvas):
     panel = ReviewPanel(qgis_iface)
     panel.setParent(None)
+    panel.start_page.learn.setChecked(False)
     yield panel
     panel.close()
     wait_until(lambda: len(support.engines()) <= 1)
