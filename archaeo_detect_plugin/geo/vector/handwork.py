@@ -218,7 +218,9 @@ def _layer(path: Path, layer_name: str) -> tuple[ogr.Layer | None, gdal.Dataset 
 def _field_names(path: Path, layer_name: str) -> set[str]:
     """Without the priority that a ranking wrote, which is nobody's work."""
     layer, _dataset = _layer(path, layer_name)
-    names = set() if layer is None else {column.GetName().lower() for column in layer.schema}
+    if layer is None:
+        return set()
+    names = {column.GetName().lower() for column in layer.schema}
     if PRIORITY_FIELD in names and are_priorities(feature.GetField(PRIORITY_FIELD) for feature in layer):
         names.remove(PRIORITY_FIELD)
     return names

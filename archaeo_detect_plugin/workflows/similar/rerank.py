@@ -51,7 +51,7 @@ def rerank(candidates: Sequence[Listed], ground: Ground, most_compared: int, pro
             "None of the accepted or rejected candidates lies on the raster. Choose the one in which they "
             "were found, and check the CRS of both."
         )
-    if missed := np.count_nonzero(~vectors[wanted].any(1)):
+    if missed := int(np.count_nonzero(~vectors[wanted].any(1))):
         progress.warn(
             f"The raster has no data under {count_of(missed, 'candidate')}. Without a verdict, such a "
             "candidate gets its priority from its confidence."
