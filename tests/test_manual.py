@@ -33,7 +33,7 @@ def commands_of(page):
 
 
 @pytest.fixture
-def users_files(run, tmp_path, monkeypatch):
+def users_files(run, weights, tmp_path, monkeypatch):
     heights = landscape.heights(rows=600, columns=600)
     for name in ("dtm", "north", "south"):
         landscape.write_raster(tmp_path / f"{name}.tif", heights)

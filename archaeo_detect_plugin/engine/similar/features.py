@@ -17,7 +17,6 @@ from ...core.card import ModelCard
 from ...core.grid import Window, bounding_window
 from ...core.patches import Block
 from ...core.requests.similar import Chip
-from ...core.similarity import COMPONENTS
 from ..device import has_bfloat16, laid_out, on_device
 from ..relief.filters import local_relief
 from ..workers import spread
