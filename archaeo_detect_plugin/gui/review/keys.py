@@ -44,7 +44,8 @@ class Keys(QObject):
     def _command(self, event: QKeyEvent, on_page: bool) -> str:
         tool = self._canvas.mapTool()
         digitising = tool is not None and bool(tool.flags() & QgsMapTool.Flag.EditTool)
-        if not self._page.isVisible() or (digitising and not on_page):
+        # Behind another tab, a panel still counts as visible.
+        if self._page.visibleRegion().isEmpty() or (digitising and not on_page):
             return ""
         if event.modifiers() & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier):
             return (

@@ -9,11 +9,12 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
+    QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas, QgsMapToolPan
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QFileDialog
+from qgis.PyQt.QtWidgets import QFileDialog, QMainWindow
 
 from archaeo_detect_plugin.algorithms.support.engine_settings import feature_cache
 from archaeo_detect_plugin.core.card import read_card
@@ -204,3 +205,23 @@ def test_the_cache_is_shown_and_cleared(menu, tmp_path, monkeypatch):
     assert form.cache_size.text() == "Feature cache: 3.00 MB"
     form.clear_cache.click()
     assert form.cache_size.text() == "Feature cache: 0 B"
+
+
+def test_typing_on_the_map_gives_no_verdicts_while_the_review_is_behind_this_panel(
+    menu, project, canvas, detections
+):
+    menu.similar.trigger()
+    menu.similar_panel.found.emit(project.addMapLayer(QgsVectorLayer(str(detections), "sites")))
+    wait_until(lambda: menu.panel.review)
+    window = QMainWindow()
+    for dock in (menu.panel, menu.similar_panel):
+        window.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, dock)
+    window.tabifyDockWidget(menu.panel, menu.similar_panel)
+    window.show()
+    for dock, verdicts in ((menu.similar_panel, 0), (menu.panel, 1)):
+        dock.raise_()
+        QTest.qWait(1)
+        QTest.keyClicks(canvas, "a")
+        assert menu.panel.review.done == verdicts
+    for dock in (menu.panel, menu.similar_panel):
+        dock.setParent(None)
