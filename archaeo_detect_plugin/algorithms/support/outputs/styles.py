@@ -67,8 +67,8 @@ def show_verdicts(layer: QgsMapLayer) -> None:
     for symbol in renderer.symbols(QgsRenderContext()):
         for key, (verdict, look) in looks.items():
             if not symbol.symbolLayer(0).dataDefinedProperties().isActive(key):
-                # The field may not be there yet.
-                rule = f"if(try(\"{VERDICT_FIELD}\") = '{verdict}', {look}, NULL)"
+                # The field may not be there yet. With NULL, QGIS would keep the last feature's look.
+                rule = f"if(try(\"{VERDICT_FIELD}\") = '{verdict}', {look}, @value)"
                 symbol.symbolLayer(0).setDataDefinedProperty(key, QgsProperty.fromExpression(rule))
 
 
