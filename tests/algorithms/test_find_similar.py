@@ -92,10 +92,10 @@ def test_an_unknown_shape_is_found_at_other_angles_and_measured(first):
         assert [row["shape"].Contains(ogr.CreateGeometryFromWkt(end)) for end in ends] == [True, False]
 
 
-def test_neither_the_examples_nor_their_rims_are_reported(first):
+def test_the_examples_are_not_reported(first):
     for place in EXAMPLES:
         example = ogr.CreateGeometryFromWkt(bunkers.point(place))
-        assert min(row["shape"].Centroid().Distance(example) for row in read_layer(first)) > 1.3 * RADIUS
+        assert min(row["shape"].Centroid().Distance(example) for row in read_layer(first)) > RADIUS
 
 
 def test_polygons_in_another_crs_need_no_radius(search, tmp_path):

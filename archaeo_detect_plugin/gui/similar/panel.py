@@ -95,6 +95,7 @@ class SimilarPanel(QgsDockWidget):
         project.layersRemoved.connect(self._refresh)
         project.cleared.connect(self._leave_project)
         project.homePathChanged.connect(self._follow_home)
+        project.projectSaved.connect(self._follow_home)
 
     def begin(self) -> None:
         """Be ready for the first click."""

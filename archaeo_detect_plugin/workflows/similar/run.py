@@ -48,8 +48,8 @@ _EVERY_FIND = SearchSettings(threshold=0.01, min_area_m2=0)
 # The user looks at the finds, and then often searches again.
 ENGINE_WAITS_SECONDS = 600
 _BLOCKS_A_BATCH = 16
-# A site's rim can look like a site too. Neighbours that only touch it are two radii away.
-_EXCLUDED_RADII = 1.5
+# A site's rim can look like a site too. Any wider, and a generous radius would hide true neighbours.
+_EXCLUDED_RADII = 1.25
 
 
 @dataclass(frozen=True)
