@@ -51,7 +51,7 @@ def users_files(run, weights, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=lambda page: page.stem)
-def test_its_commands_run_in_order(run, provider, short_epochs, users_files, page):
+def test_its_commands_run_in_order(run, provider, short_epochs, users_files, weights, page):
     """Through processing.run, and with one short epoch of training, so that it takes seconds."""
     with ExitStack() as stack:
         for words in commands_of(page):

@@ -93,6 +93,7 @@ def test_a_batch_goes_on_past_a_bad_row(provider, project, qgis_iface, dtm, squa
         "trainspectral",
         "compareclasses",
         "installengine",
+        "findsimilar",
         "survey",
         "fieldlist",
         "rerank",
