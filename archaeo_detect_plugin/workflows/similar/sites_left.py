@@ -12,8 +12,11 @@ from ...core.verdicts import ACCEPTED, REJECTED
 from ...core.wording import count_of
 from .ranking import standing_by
 
-TOO_EARLY = "It is too early to say how many true sites are left."
 _LEAST_VERDICTS, _LEAST_REJECTED = 20, 3
+TOO_EARLY = (
+    f"It is too early to say how many true sites are left. That takes {_LEAST_VERDICTS} verdicts, including "
+    f"{_LEAST_REJECTED} rejections."
+)
 _STEEPNESSES = np.geomspace(0.3, 12, 24)
 _USUAL_STEEPNESS, _STEEPNESS_SPREAD = 3, 0.6
 _MIDPOINTS, _RANK_GROUPS = 80, 150
@@ -33,10 +36,9 @@ class SitesLeft(NamedTuple):
     def __str__(self) -> str:
         if self.high == 0:
             return "Probably no true site is left among the candidates without a verdict."
-        return (
-            f"About {self.low:,} to {count_of(self.high, 'true site')} may be left among the candidates "
-            "without a verdict."
-        )
+        start = f"{self.low:,} to " if self.low < self.high else ""
+        count = count_of(self.high, "true site")
+        return f"About {start}{count} may be left among the candidates without a verdict."
 
 
 def sites_left(scores: np.ndarray, confidences: np.ndarray, verdicts: np.ndarray) -> SitesLeft | None:
