@@ -48,4 +48,6 @@ def confidences(peaks: Peaks, anchors: Tensor) -> np.ndarray:
     """Between 0.01 and 1: 0.04 at a class's low anchor, and 0.99 at its high one."""
     low, high = anchors.double().numpy()[peaks.classes].T
     share = (peaks.scores - low) / (high - low)
+    # Where sites are rare they lie far above the high anchor, and would all tie at 1.
+    share = np.minimum(share, 1) + np.log1p(_STEEPNESS * np.maximum(share - 1, 0)) / _STEEPNESS
     return 0.01 + 0.99 / (1 + np.exp(_STEEPNESS * (_EVEN_ODDS_SHARE - share)))
