@@ -32,14 +32,14 @@ SHAPE = 336, 384
 
 
 def heights():
-    round_ones = [Site("barrow", *place, RADIUS, HEIGHT) for place in MOUNDS]
+    round_ones = [Site("barrow", *place, RADIUS, 0.8) for place in MOUNDS]
     round_ones += [Site("bomb_crater", *place, RADIUS - 1, HEIGHT) for place in CRATERS]
     ground = landscape.heights(tuple(round_ones), *SHAPE)
     south, east = (np.indices(SHAPE) + 0.5) * CELL
     for (x, y), degrees in BUNKERS.items():
         turned = (east - x + 1j * (south - y)) * np.exp(-1j * math.radians(degrees))
         inside = np.minimum(LENGTH / 2 - abs(turned.real), WIDTH / 2 - abs(turned.imag))
-        ground += HEIGHT * np.clip(inside / 1.5 + 0.5, 0, 1)
+        ground += HEIGHT * np.clip(inside + 0.5, 0, 1)
     return ground
 
 

@@ -65,6 +65,8 @@ def test_without_an_engine_it_loads_and_says_what_to_do(profile, dtm, tmp_path, 
     assert {name.removeprefix("archaeo:") for name in listed} == {
         "detect",
         "evaluate",
+        "findsimilar",
+        "rerank",
         "installengine",
         "pretrain",
         "clustermap",

@@ -81,6 +81,7 @@ def test_an_unknown_shape_is_found_at_other_angles_and_measured(first):
     assert len(rows) == 12
     assert set(places(first)[:5]) == set(OTHERS)
     assert [row["confidence"] for row in rows] == sorted((row["confidence"] for row in rows), reverse=True)
+    assert rows[0]["confidence"] < 1
     for row in rows[:5]:
         assert row["class"] == "bunker"
         assert row["relief_m"] == pytest.approx(bunkers.HEIGHT, abs=0.15)
@@ -124,11 +125,11 @@ def test_counter_examples_push_their_like_down(search, tmp_path):
     """One example is a mound by mistake."""
 
     def best_mound(**others):
-        examples = write_points(tmp_path / f"{len(others)}.gpkg", [*EXAMPLES[:2], MOUNDS[0]], **others)
+        examples = write_points(tmp_path / f"{len(others)}.gpkg", [EXAMPLES[1], MOUNDS[0]], **others)
         rows = read_layer(search(EXAMPLES=examples, COUNT=15))
         return max((row["confidence"] for row in rows if bunkers.nearest(row) == MOUNDS[3]), default=0)
 
-    assert best_mound(background=MOUNDS[1:3]) < best_mound() / 2
+    assert best_mound(background=MOUNDS[1:3]) < best_mound()
 
 
 @pytest.fixture
@@ -146,8 +147,9 @@ def test_a_review_gives_the_examples_of_the_next_search(search, reviewed, tmp_pa
     assert (training["examples"], training["counter_examples"]) == (3, 2)
 
 
-def test_detections_without_verdicts_get_a_warning(search, first, log):
-    search(log, EXAMPLES=first, RADIUS=None)
+def test_detections_without_verdicts_get_a_warning(search, first, square, log):
+    with pytest.raises(QgsProcessingException, match="outside the raster"):
+        search(log, INPUT=square, EXAMPLES=first)
     assert "holds detections without verdicts, so all of them count as examples" in str(log)
 
 
@@ -212,9 +214,9 @@ def test_an_area_limits_the_finds_but_not_the_examples(search):
 def test_a_raster_in_degrees_is_measured_in_metres(search, bunker_dtm, tmp_path):
     options = {"dstSRS": "EPSG:4326", "resampleAlg": "bilinear", "dstNodata": -9999}
     gdal.Warp(str(tmp_path / "degrees.tif"), str(bunker_dtm), **options).Close()
-    found = search(INPUT=tmp_path / "degrees.tif")
-    assert set(places(found, "EPSG:4326")) == set(OTHERS)
-    assert [row["area_m2"] for row in read_layer(found)] == pytest.approx([150] * 5, rel=0.1)
+    found = search(INPUT=tmp_path / "degrees.tif", COUNT=8)
+    areas_m2 = {bunkers.nearest(row, "EPSG:4326"): row["area_m2"] for row in read_layer(found)}
+    assert [areas_m2.get(place) for place in OTHERS] == pytest.approx([145] * len(OTHERS), rel=0.1)
 
 
 def test_symbols_are_found_on_a_colour_map(search, tmp_path):

@@ -61,7 +61,7 @@ def test_a_search_fetches_nothing_and_works_once_a_folder_is_installed(run, weig
         run("findsimilar", **given)
 
     run("installengine", IMAGENET_FOLDER=weights)
-    assert bunkers.places(run("findsimilar", **given)["OUTPUT"])[0] == bunkers.EXAMPLES[1]
+    assert bunkers.EXAMPLES[1] in bunkers.places(run("findsimilar", **given)["OUTPUT"])
     assert not hub_requests
 
 

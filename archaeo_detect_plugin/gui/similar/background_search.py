@@ -1,7 +1,7 @@
 """Running “Find similar sites” without its dialog."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import (
     QgsApplication,
@@ -54,7 +54,7 @@ class BackgroundSearch(QObject):
     def start(self) -> None:
         algorithm = QgsApplication.processingRegistry().algorithmById(ALGORITHM)
         # QGIS's own “Task complete” would cover the search's warnings.
-        flags = QgsTask.Flag.CanCancel | QgsTask.Flag.Silent
+        flags: Any = QgsTask.Flag.CanCancel | QgsTask.Flag.Silent
         task = QgsProcessingAlgRunnerTask(algorithm, self._parameters, self._context, self.messages, flags)
         # A task whose parameters are refused is cancelled from the start.
         if task.isCanceled():
@@ -81,10 +81,10 @@ class BackgroundSearch(QObject):
         self.ended.emit()
 
     def _on_the_map(self, source: str) -> QgsVectorLayer:
-        layer = QgsProcessingUtils.mapLayerFromString(source, self._context)
+        layer = cast(QgsVectorLayer, QgsProcessingUtils.mapLayerFromString(source, self._context))
         # After an earlier round it is there already.
         if QgsProject.instance().mapLayer(layer.id()) is None:
-            layer = self._context.takeResultLayer(layer.id())
+            layer = cast(QgsVectorLayer, self._context.takeResultLayer(layer.id()))
             layer.setName(self._name)
             add_on_top(layer)
         return layer

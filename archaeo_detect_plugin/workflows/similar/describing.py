@@ -102,7 +102,8 @@ class Describer:
             for square in core.split(side, side)
             if square.clipped(search.window).cells
         )
-        samples, amount = [], 0.0
+        samples: list[np.ndarray] = []
+        amount = 0.0
         while waiting:
             wanted = max(1, _SAMPLES - len(samples))
             batch, waiting = waiting[:wanted], waiting[wanted:]
