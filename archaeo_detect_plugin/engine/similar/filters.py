@@ -14,6 +14,7 @@ _SURE_FINDS, _LEAST_SURE_COSINE, _SURE_WEIGHT = 30, 0.55, 0.5
 _COUNTER_RIDGE = 2
 # The score of the peak of this rank stands for "surely nothing".
 _BACKGROUND_RANK, _BEST_FINDS = 300, 20
+_VERY_BEST, _SHARE_OF_VERY_BEST = 3, 0.85
 _LEAST_SPAN = 0.05
 # The confidence is 0.5 at this share of the way between the anchors, where misses and false alarms were
 # about as many in the development sets.
@@ -40,7 +41,10 @@ def fit_anchors(finds: Peaks) -> tuple[float, float]:
     """The scores of background and of sure finds."""
     scores = finds.best(_BACKGROUND_RANK).scores
     low = float(scores[-1]) if len(scores) == _BACKGROUND_RANK else LEAST_SCORE
-    high = float(scores[:_BEST_FINDS].mean()) if len(scores) else 0
+    high = 0.0
+    if len(scores):
+        # Where sites are rare, the best twenty are mostly look-alikes, and only the very best are a guide.
+        high = float(max(scores[:_BEST_FINDS].mean(), _SHARE_OF_VERY_BEST * scores[:_VERY_BEST].mean()))
     return low, max(high, low + _LEAST_SPAN)
 
 
