@@ -13,7 +13,11 @@ from archaeo_detect_plugin.core.progress import Progress
 from archaeo_detect_plugin.geo.raster.source import RasterInput
 from archaeo_detect_plugin.geo.vector.hits import centroid
 from archaeo_detect_plugin.workflows.shared.tile_folder import TileFolder
-from archaeo_detect_plugin.workflows.similar.candidates import CandidateDescriber, Ground, Listed
+from archaeo_detect_plugin.workflows.similar.candidates import (
+    CandidateDescriber,
+    CandidateToRank,
+    ComparisonSettings,
+)
 from archaeo_detect_plugin.workflows.similar.describing import EngineSetup
 
 from .timed_profile import TimedProfile
@@ -87,7 +91,9 @@ def _known_list(found: Path, labelled: Labelled) -> KnownList:
 def _vectors(rows: list[ogr.Feature], labelled: Labelled, crs_wkt: str, cache: Path) -> np.ndarray:
     raster = labelled.raster
     rasters = TileFolder(raster, labelled.pattern) if labelled.pattern else RasterInput(str(raster))
-    ground = Ground(rasters, crs_wkt, EngineSetup(Path(os.environ["ARCHAEO_PYTHON"]), cache))
+    ground = ComparisonSettings(rasters, crs_wkt, EngineSetup(Path(os.environ["ARCHAEO_PYTHON"]), cache))
     shapes = [bytes(row.GetGeometryRef().ExportToWkb()) for row in rows]
-    listed = [Listed(wkb, row["confidence"], np.nan, "") for wkb, row in zip(shapes, rows, strict=True)]
+    listed = [
+        CandidateToRank(wkb, row["confidence"], np.nan, "") for wkb, row in zip(shapes, rows, strict=True)
+    ]
     return CandidateDescriber(ground, listed, Progress()).vectors(shapes)

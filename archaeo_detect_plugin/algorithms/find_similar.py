@@ -19,7 +19,7 @@ from ..core.progress import Progress
 from ..geo.raster.source import RasterInput
 from ..workflows.shared.input_recipe import INPUT_KINDS
 from ..workflows.shared.tile_folder import TileFolder
-from ..workflows.similar.run import SimilarSettings, find_similar
+from ..workflows.similar.run import COUNT_RANGE, DEFAULT_COUNT, SimilarSettings, find_similar
 from .support.base import versions
 from .support.engine_settings import similarity_setup
 from .support.inputs.features import read_features
@@ -91,7 +91,7 @@ class FindSimilar(DetectionsAlgorithm):
                 "If you leave it empty, a field named “class” is used if there is one.",
             ),
             explained(
-                number("COUNT", self.tr("Number of candidates"), 1, 100_000, 200, whole=True),
+                number("COUNT", self.tr("Number of candidates"), *COUNT_RANGE, DEFAULT_COUNT, whole=True),
                 "The best so many are listed.",
             ),
             area_parameter("A site counts if its centre lies inside. The examples may lie outside."),

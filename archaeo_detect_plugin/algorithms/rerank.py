@@ -24,7 +24,7 @@ from ..core.verdicts import PRIORITY_FIELD, are_priorities
 from ..geo.raster.source import RasterInput
 from ..workflows.shared.input_recipe import INPUT_KINDS
 from ..workflows.shared.tile_folder import TileFolder
-from ..workflows.similar.candidates import MOST_COMPARED, Ground, Listed
+from ..workflows.similar.candidates import MOST_COMPARED, CandidateToRank, ComparisonSettings
 from ..workflows.similar.rerank import rerank
 from .support.base import Algorithm
 from .support.engine_settings import similarity_setup
@@ -143,11 +143,11 @@ class Rerank(Algorithm):
             )
         self._origin = Origin(rasters, origin.model)
         engine = replace(similarity_setup(values.path("IMAGENET_FOLDER")), device=values.choice("DEVICE"))
-        self._ground = Ground(rasters, crs_text(found.crs), engine, values.choice("INPUT_KIND"))
+        self._settings = ComparisonSettings(rasters, crs_text(found.crs), engine, values.choice("INPUT_KIND"))
         self._most_compared = int(values.number("MOST_COMPARED"))
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
-        priorities, left = rerank(self._candidates, self._ground, self._most_compared, progress)
+        priorities, left = rerank(self._candidates, self._settings, self._most_compared, progress)
         fields = _fields_with_priority(self._found.fields)
         features = _with_priorities(self._found, fields, priorities)
         outputs.write_features("OUTPUT", fields, self._kind, self._found.crs, features, context, progress)
@@ -176,7 +176,7 @@ def _given_rasters(values: Values) -> RasterInput | TileFolder | None:
     return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
 
 
-def _candidates(found: Features) -> list[Listed]:
+def _candidates(found: Features) -> list[CandidateToRank]:
     def numbers(name: str) -> list[float]:
         values = found.numbers(name) if found.has(name) else [None] * len(found.features)
         return [math.nan if value is None else value for value in values]
@@ -184,7 +184,7 @@ def _candidates(found: Features) -> list[Listed]:
     shapes = (bytes(feature.geometry().asWkb()) for feature in found.features)
     verdicts = found.verdicts() or [""] * len(found.features)
     columns = zip(shapes, numbers("confidence"), numbers("diameter_m"), verdicts, strict=True)
-    return [Listed(*row) for row in columns]
+    return [CandidateToRank(*row) for row in columns]
 
 
 def _fields_with_priority(given: QgsFields) -> QgsFields:

@@ -22,12 +22,12 @@ _MARGIN = 8
 SMALL_SIDE = 128
 
 
-class Candidate(NamedTuple):
+class CandidateWindows(NamedTuple):
     patch: Window  # what the network is shown
     replaced: Window  # where the mean of the views takes the place of the first prediction
 
 
-def candidates(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[Candidate]:
+def candidates(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[CandidateWindows]:
     """`strength` is each cell's probability of being in a compact class. Only those near `core` matter."""
     whole = Window(0, 0, *strength.shape)
     for (rows, columns), _ in components(strength >= OUTLINE_PROBABILITY):
@@ -37,7 +37,7 @@ def candidates(strength: np.ndarray, core: Window, patch_size: int) -> Iterator[
         matters = around.clipped(core.grown(_MARGIN)).cells
         if matters and max(around.shape) <= side and strength[rows, columns].max() >= _LEAST_PEAK:
             top, left = (around.top + around.bottom - side) // 2, (around.left + around.right - side) // 2
-            yield Candidate(Window(top, left, top + side, left + side), around.clipped(whole))
+            yield CandidateWindows(Window(top, left, top + side, left + side), around.clipped(whole))
 
 
 def mean_of_four_views(patch: Tensor, predict: Callable[[list[Tensor]], Tensor]) -> Tensor:

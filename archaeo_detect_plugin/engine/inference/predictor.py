@@ -13,7 +13,7 @@ from ..channels import channel_count, input_channels
 from ..device import on_device, on_host
 from ..workers import spread
 from .batches import Batches
-from .four_views import Candidate, blend_in, candidates, mean_of_four_views
+from .four_views import CandidateWindows, blend_in, candidates, mean_of_four_views
 
 _STRIP_ROWS = 496
 _MOST_SHARED_BYTES = 44 * 2**20
@@ -128,7 +128,7 @@ class Predictor:
         core = block.core.shifted(-block.patches.top, -block.patches.left)
         planned = list(candidates(on_host(sum(compact[1:], compact[0])), core, self._card.patch_size))
 
-        def predict_again(candidate: Candidate) -> Tensor:
+        def predict_again(candidate: CandidateWindows) -> Tensor:
             window, inside = candidate.patch, candidate.patch.clipped(whole)
             patch = self._nodata.repeat(*window.shape, 1)
             patch[inside.within(window)] = channels[inside.within(whole)]

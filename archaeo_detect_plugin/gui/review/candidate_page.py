@@ -5,7 +5,6 @@ from qgis.PyQt.QtWidgets import (
     QComboBox,
     QGridLayout,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QProgressBar,
     QPushButton,
@@ -15,23 +14,17 @@ from qgis.PyQt.QtWidgets import (
 
 from ...core.verdicts import NOTE_FIELD, VERDICT_FIELD, VERDICTS
 from ...workflows.shared.thumbnails import Thumbnail
+from ..dock_panel import plain_label
+from .keys import with_key
 from .reviewed_layer import Review
 from .thumbnail_view import ThumbnailView
 
 _BUTTONS = (
-    {"accept": "Accept (A)", "reject": "Reject (R)", "unsure": "Unsure (U)"},
-    {"back": "Back (←)", "skip": "Skip (→)", "undo": "Undo (Z)"},
-    {"missed": "Add a site (M)", "train": "Train…", "list": "Field list…"},
+    {"accept": "Accept", "reject": "Reject", "unsure": "Unsure"},
+    {"back": "Back", "skip": "Skip", "undo": "Undo"},
+    {"missed": "Add a site", "train": "Train…", "list": "Field list…"},
 )
 _MEASURES = {"diameter_m": "{:.1f} m across", "area_m2": "{:,.0f} m²", "relief_m": "height {:+.2f} m"}
-
-
-def plain_label() -> QLabel:
-    """Class names and notes must never be taken for markup."""
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    return label
 
 
 class CandidatePage(QWidget):
@@ -54,11 +47,11 @@ class CandidatePage(QWidget):
         self.classes.setToolTip(
             self.tr("Choose a class, or press its number, to accept the candidate as that class.")
         )
-        self.note.setPlaceholderText(self.tr("Note (N)"))
+        self.note.setPlaceholderText(with_key(self.tr("Note"), "note"))
         self.buttons, grid = {"other": _button(self.tr("Other layer…"))}, QGridLayout()
         for row, names in enumerate(_BUTTONS):
             for column, (name, text) in enumerate(names.items()):
-                self.buttons[name] = _button(self.tr(text))
+                self.buttons[name] = _button(with_key(self.tr(text), name))
                 grid.addWidget(self.buttons[name], row, column)
         page = QVBoxLayout(self)
         page.setContentsMargins(4, 4, 4, 4)
@@ -81,7 +74,7 @@ class CandidatePage(QWidget):
         self.classes.clear()
         for number, name in enumerate(review.classes, 1):
             self.classes.addItem(f"{name} ({number})" if number < 10 else name, name)
-        self.classes.addItem(self.tr("Another class… (C)"), "")
+        self.classes.addItem(with_key(self.tr("Another class…"), "class"), "")
         self.note.setText(candidate.text(NOTE_FIELD) if candidate else "")
         if candidate is None:
             self.title.setText(self.tr("The layer is empty."))

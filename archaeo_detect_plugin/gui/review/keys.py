@@ -8,16 +8,21 @@ from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtWidgets import QWidget
 
 _LETTERS = {
-    "a": "accept",
-    "r": "reject",
-    "u": "unsure",
-    "z": "undo",
-    "n": "note",
-    "m": "missed",
-    "c": "class",
+    "A": "accept",
+    "R": "reject",
+    "U": "unsure",
+    "Z": "undo",
+    "N": "note",
+    "M": "missed",
+    "C": "class",
 }
 # On the map these pan.
 _STEPS = {Qt.Key.Key_Left: "back", Qt.Key.Key_Right: "skip", Qt.Key.Key_Space: "skip"}
+KEY_NAMES = {command: letter for letter, command in _LETTERS.items()} | {"back": "←", "skip": "→"}
+
+
+def with_key(label: str, command: str) -> str:
+    return f"{label} ({KEY_NAMES[command]})" if command in KEY_NAMES else label
 
 
 class Keys(QObject):
@@ -55,7 +60,7 @@ class Keys(QObject):
                 and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier
                 else ""
             )
-        text = event.text().lower()
+        text = event.text().upper()
         if text and text in "123456789":
             return text
         return _LETTERS.get(text) or (_STEPS.get(event.key(), "") if on_page else "")

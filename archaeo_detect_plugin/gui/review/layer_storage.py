@@ -78,11 +78,24 @@ def saving_task(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriterTask:
         raise UserError(
             "Clear the layer's filter first. Otherwise the features that it hides would not be saved."
         )
+    return QgsVectorFileWriterTask(layer, str(path), _as_geopackage(layer, path))
+
+
+def save_copy(layer: QgsVectorLayer, path: Path) -> None:
+    """At once, so it is for a few features."""
+    outcome, cause, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(
+        layer, str(path), QgsProject.instance().transformContext(), _as_geopackage(layer, path)
+    )
+    if outcome != QgsVectorFileWriter.WriterError.NoError:
+        raise UserError(f"{path} could not be written. {cause}")
+
+
+def _as_geopackage(layer: QgsVectorLayer, path: Path) -> QgsVectorFileWriter.SaveVectorOptions:
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.layerName = "GPKG", fit_layer_name(path.stem, path.suffix)
     # A merged layer may hold the same fid twice.
     options.attributes = [index for index, name in enumerate(layer.fields().names()) if name.lower() != "fid"]
-    return QgsVectorFileWriterTask(layer, str(path), options)
+    return options
 
 
 def move_to(layer: QgsVectorLayer, path: Path) -> None:

@@ -7,12 +7,13 @@ from contextlib import suppress
 import numpy as np
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ...core.errors import Cancelled, UserError
+from ...core.errors import Cancelled
 from ...core.similarity import COMPONENTS
 from ...core.verdicts import ACCEPTED, REJECTED
-from ...workflows.similar.candidates import CandidateDescriber, Ground, Listed
+from ...workflows.similar.candidates import CandidateDescriber, CandidateToRank, ComparisonSettings
 from ...workflows.similar.ranking import rank
-from ...workflows.similar.sites_left import TOO_EARLY, sites_left
+from ...workflows.similar.sites_left import sites_left, why_too_early
+from .failures import reason_for
 from .priority_writer import PriorityWriter
 from .reviewed_layer import Review
 from .thumbnail_loader import Stoppable
@@ -31,9 +32,11 @@ class LiveRanking(QObject):
     _described = pyqtSignal(object)
     _failed = pyqtSignal(str)
 
-    def __init__(self, review: Review, candidates: Mapping[int, Listed], ground: Ground) -> None:
+    def __init__(
+        self, review: Review, candidates: Mapping[int, CandidateToRank], settings: ComparisonSettings
+    ) -> None:
         super().__init__()
-        self._review, self._ground = review, ground
+        self._review, self._settings = review, settings
         self._candidates = dict(candidates)
         self._ids: list[int] = []
         self._vectors = np.zeros((0, COMPONENTS), np.float32)
@@ -57,7 +60,7 @@ class LiveRanking(QObject):
 
     def _learn_from(self, feature_id: int) -> None:
         """An added site, or one from far down a long layer, is new. An undone one has gone."""
-        if (candidate := self._review.listed(feature_id)) is None:
+        if (candidate := self._review.to_rank(feature_id)) is None:
             self._candidates.pop(feature_id, None)
         elif feature_id not in self._candidates:
             self._candidates[feature_id] = candidate
@@ -76,16 +79,16 @@ class LiveRanking(QObject):
             arguments = batch, dict(self._candidates)
             threading.Thread(target=self._describe, args=arguments, daemon=True).start()
 
-    def _describe(self, batch: list[int], candidates: Mapping[int, Listed]) -> None:
+    def _describe(self, batch: list[int], candidates: Mapping[int, CandidateToRank]) -> None:
         """Runs off the main thread."""
         try:
             with suppress(Cancelled):
                 if self._describer is None:
-                    self._describer = CandidateDescriber(self._ground, candidates.values(), self._progress)
+                    self._describer = CandidateDescriber(self._settings, candidates.values(), self._progress)
                 vectors = self._describer.vectors([candidates[feature_id].wkb for feature_id in batch])
                 self._described.emit((batch, vectors))
-        except (UserError, OSError, RuntimeError) as error:
-            self._failed.emit(str(error))
+        except Exception as error:
+            self._failed.emit(reason_for(error))
 
     def _take(self, described: tuple[list[int], np.ndarray]) -> None:
         if self._progress.stopped:
@@ -109,6 +112,12 @@ class LiveRanking(QObject):
     def _rank(self) -> None:
         if self._failure:
             return
+        try:
+            self._follow_verdicts()
+        except Exception as error:
+            self._give_up(reason_for(error))
+
+    def _follow_verdicts(self) -> None:
         present = [index for index, feature_id in enumerate(self._ids) if feature_id in self._candidates]
         self._ids, self._vectors = [self._ids[index] for index in present], self._vectors[present]
         confidences = np.array([self._candidates[feature_id].confidence for feature_id in self._ids], float)
@@ -129,4 +138,4 @@ class LiveRanking(QObject):
         elif left and len(self._ids) < self._review.total:
             self.outlook = f"{left} That covers only the first {len(self._ids):,} candidates."
         else:
-            self.outlook = str(left or TOO_EARLY)
+            self.outlook = str(left or why_too_early(confidences, verdicts))

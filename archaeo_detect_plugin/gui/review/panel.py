@@ -14,9 +14,8 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
-from qgis.gui import QgsDockWidget, QgsMapTool
 from qgis.PyQt.QtCore import QDir, Qt
-from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QStackedWidget, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QStackedWidget
 
 from ...algorithms.support.engine_settings import similarity_setup
 from ...algorithms.support.outputs.styles import show_class, show_verdicts
@@ -28,13 +27,14 @@ from ...core.verdicts import ACCEPTED, NOTE_FIELD, REJECTED, UNSURE
 from ...geo.metres import MetricPlane
 from ...geo.raster.source import parse_crs
 from ...geo.vector.hits import point
-from ...workflows.similar.candidates import Ground, Listed
-from .candidate_page import CandidatePage, plain_label
+from ...workflows.similar.candidates import CandidateToRank, ComparisonSettings
+from ..dock_panel import DockPanel
+from ..map_view import SiteTool, Spotlight
+from .candidate_page import CandidatePage
 from .dialogs import field_list_dialog, training_dialog
-from .keys import Keys
+from .keys import KEY_NAMES, Keys
 from .layer_storage import keeps_verdicts, move_to, saving_task
 from .live_ranking import NO_RANKING, LiveRanking
-from .map_view import SiteTool, Spotlight
 from .reviewed_layer import Contents, LayerChanged, Review, read_contents, read_for_ranking
 from .start_page import StartPage
 from .thumbnail_loader import ThumbnailLoader
@@ -43,39 +43,23 @@ _DRAWN_AHEAD = 5
 _USUAL_DIAMETER_M = 12
 
 
-class ReviewPanel(QgsDockWidget):
+class ReviewPanel(DockPanel):
     def __init__(self, iface: Any) -> None:
-        super().__init__("Review detections", iface.mainWindow())
+        super().__init__("Review detections", iface)
         self.setObjectName("ArchaeoReviewPanel")
-        self._iface, self._canvas = iface, iface.mapCanvas()
         self.review: Review | None = None
         self.ranking: LiveRanking | None = None
-        self.dialog: Any = None
         self._layer: QgsVectorLayer | None = None
         self._origin = Origin()
         self._task: QgsTask | None = None
         self._loader: ThumbnailLoader | None = None
         self._spotlight, self._tool = Spotlight(self._canvas), SiteTool(self._canvas)
-        self._earlier_tool: QgsMapTool | None = None
-        self.start_page, self.candidate_page, self.message, self._pages = (
-            StartPage(),
-            CandidatePage(),
-            plain_label(),
-            QStackedWidget(),
-        )
-        self._lay_out()
-        self._connect()
-
-    def _lay_out(self) -> None:
-        self.message.setStyleSheet("background: #fff3c4; color: #222; padding: 4px")
-        self._say("")
+        self.start_page, self.candidate_page = StartPage(), CandidatePage()
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
         self._pages.addWidget(self.candidate_page)
-        self.setWidget(QWidget())
-        column = QVBoxLayout(self.widget())
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.message)
-        column.addWidget(self._pages)
+        self._set_body(self._pages)
+        self._connect()
 
     def _connect(self) -> None:
         self._keys = Keys(self.candidate_page, self._canvas, self._act)
@@ -90,7 +74,8 @@ class ReviewPanel(QgsDockWidget):
         self.candidate_page.note.editingFinished.connect(lambda: self._guarded(self._save_note))
         self.candidate_page.note.returnPressed.connect(self.candidate_page.setFocus)
         self._tool.picked.connect(lambda *points: self._guarded(partial(self._add_site, *points)))
-        self._tool.ended.connect(self._put_tool_away)
+        self._tool.ended.connect(self._tool.put_away)
+        self._tool.ended.connect(self.candidate_page.setFocus)
         self.opened.connect(
             lambda: None if self._layer is not None else self.start_page.suggest(self._iface.activeLayer())
         )
@@ -106,7 +91,7 @@ class ReviewPanel(QgsDockWidget):
         self._stop_ranking()
         if self._loader:
             self._loader.stop()
-        self._put_tool_away()
+        self._tool.put_away()
         self._spotlight.clear()
         self.review = self._layer = self._loader = None
         self._pages.setCurrentWidget(self.start_page)
@@ -169,12 +154,12 @@ class ReviewPanel(QgsDockWidget):
         source, fields = QgsVectorLayerFeatureSource(layer), layer.fields()
         learns = bool(self._origin.rasters) and self.start_page.learn.isChecked()
 
-        def read(_: QgsTask) -> tuple[Contents, dict[int, Listed]]:
+        def read(_: QgsTask) -> tuple[Contents, dict[int, CandidateToRank]]:
             contents = read_contents(source, fields)
             return contents, read_for_ranking(source, contents) if learns else {}
 
         def finished(
-            error: Exception | None, result: tuple[Contents, dict[int, Listed]] | None = None
+            error: Exception | None, result: tuple[Contents, dict[int, CandidateToRank]] | None = None
         ) -> None:
             if layer is self._layer and result is None:
                 self._give_up(str(error))
@@ -193,16 +178,18 @@ class ReviewPanel(QgsDockWidget):
             QgsTask.fromFunction(self.tr("Reading the detections"), read, on_finished=finished, flags=flags)
         )
 
-    def _start_ranking(self, review: Review, candidates: dict[int, Listed]) -> None:
+    def _start_ranking(self, review: Review, candidates: dict[int, CandidateToRank]) -> None:
         self.candidate_page.show_outlook("")
         if not candidates or self._origin.rasters is None:
             return
         try:
-            ground = Ground(self._origin.rasters, crs_text(review.layer.crs()), similarity_setup())
+            settings = ComparisonSettings(
+                self._origin.rasters, crs_text(review.layer.crs()), similarity_setup()
+            )
         except UserError as error:
             self.candidate_page.show_outlook(NO_RANKING.format(error))
             return
-        self.ranking = LiveRanking(review, candidates, ground)
+        self.ranking = LiveRanking(review, candidates, settings)
         self.ranking.changed.connect(self._show_what_is_ahead)
 
     def _stop_ranking(self) -> None:
@@ -230,7 +217,7 @@ class ReviewPanel(QgsDockWidget):
         if command == "note":
             self.candidate_page.note.setFocus()
         elif command == "missed":
-            self._take_tool()
+            self._switch_tool()
         elif command in ("train", "list"):
             if self.ranking:
                 self.ranking.save()
@@ -271,20 +258,12 @@ class ReviewPanel(QgsDockWidget):
             note.setModified(False)
             self.candidate_page.buttons["undo"].setEnabled(review.can_undo)
 
-    def _take_tool(self) -> None:
-        if self._canvas.mapTool() is self._tool:
-            self._put_tool_away()
-            return
-        self._earlier_tool = self._canvas.mapTool()
-        self._canvas.setMapTool(self._tool)
-        self._say(self.tr("Click the middle of the site, or drag from its middle to its edge."))
-
-    def _put_tool_away(self) -> None:
-        if self._canvas.mapTool() is self._tool:
-            self._canvas.unsetMapTool(self._tool)
-            if self._earlier_tool:
-                self._canvas.setMapTool(self._earlier_tool)
-            self.candidate_page.setFocus()
+    def _switch_tool(self) -> None:
+        if self._tool.is_in_use:
+            self._tool.put_away()
+        else:
+            self._tool.take()
+            self._say(self.tr("Click the middle of the site, or drag from its middle to its edge."))
 
     def _add_site(self, *on_map: QgsPointXY) -> None:
         if review := self.review:
@@ -297,8 +276,8 @@ class ReviewPanel(QgsDockWidget):
             self._show()
             self._say(
                 self.tr(
-                    "The site was added as {}. Press a number to change its class, or → to continue."
-                ).format(name)
+                    "The site was added as {}. Press a number to change its class, or {} to continue."
+                ).format(name, KEY_NAMES["skip"])
             )
 
     def _show(self) -> None:
@@ -326,16 +305,7 @@ class ReviewPanel(QgsDockWidget):
             thumbnail = self._loader.thumbnail(wkb) if self._loader else no_raster
             self.candidate_page.show_thumbnail(review, thumbnail if wkb else "")
 
-    def _guarded(self, action: Callable[[], None]) -> None:
-        try:
-            self._say("")
-            action()
-        except UserError as error:
-            self._say(str(error))
-            if isinstance(error, LayerChanged):
-                self._layer.reload()
-                self._read()
-
-    def _say(self, text: str) -> None:
-        self.message.setText(text)
-        self.message.setVisible(bool(text))
+    def _after_action(self, refusal: UserError | None) -> None:
+        if isinstance(refusal, LayerChanged):
+            self._layer.reload()
+            self._read()

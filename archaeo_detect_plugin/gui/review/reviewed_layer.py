@@ -14,18 +14,18 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsFields,
     QgsGeometry,
-    QgsVariantUtils,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
 )
 from qgis.PyQt.QtCore import QMetaType, QObject, pyqtSignal
 
+from ...algorithms.support.inputs.vector_sources import plain
 from ...algorithms.support.outputs.result_files import fields_of
 from ...core.errors import UserError
 from ...core.inventory import place_id
 from ...core.search_record import sizes
 from ...core.verdicts import ACCEPTED, NOTE_FIELD, PRIORITY_FIELD, VERDICT_FIELD, are_priorities, verdict_of
-from ...workflows.similar.candidates import MOST_COMPARED, Listed
+from ...workflows.similar.candidates import MOST_COMPARED, CandidateToRank
 from .layer_storage import FileKeeper
 
 
@@ -44,12 +44,14 @@ class Contents(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ReviewRow:
+    """A feature of the reviewed layer, which may lack any field."""
+
     feature: QgsFeature
 
     def value(self, name: str) -> Any:
         index = self.feature.fields().lookupField(name)
-        return None if index < 0 else _plain(self.feature.attribute(index))
+        return None if index < 0 else plain(self.feature.attribute(index))
 
     def text(self, name: str) -> str:
         return "" if self.value(name) is None else str(self.value(name))
@@ -59,17 +61,17 @@ class Candidate:
         return bytes(self.feature.geometry().asWkb())
 
     @property
-    def listed(self) -> Listed:
+    def to_rank(self) -> CandidateToRank:
         numbers = (self.value(name) for name in ("confidence", "diameter_m"))
         confidence, diameter_m = (value if isinstance(value, float | int) else math.nan for value in numbers)
-        return Listed(self.wkb, confidence, diameter_m, verdict_of(self.value(VERDICT_FIELD)))
+        return CandidateToRank(self.wkb, confidence, diameter_m, verdict_of(self.value(VERDICT_FIELD)))
 
 
 class _Change(NamedTuple):
     """`before` is None for an added site."""
 
     position: int
-    candidate: Candidate
+    candidate: ReviewRow
     before: dict[str, Any] | None
 
 
@@ -82,7 +84,7 @@ def read_contents(source: QgsVectorLayerFeatureSource, fields: QgsFields) -> Con
     confidences, priorities, verdicts, classes, diameters = {}, {}, {}, set(), []
     for feature in source.getFeatures(request):
         confidence, priority, verdict, name, diameter = (
-            _plain(feature.attribute(index)) if index >= 0 else None for index in columns
+            plain(feature.attribute(index)) if index >= 0 else None for index in columns
         )
         confidences[feature.id()] = confidence if isinstance(confidence, float | int) else -math.inf
         if priority is not None:
@@ -102,13 +104,13 @@ def read_contents(source: QgsVectorLayerFeatureSource, fields: QgsFields) -> Con
     return Contents(order, verdicts, sorted(str(name) for name in classes if name), usual, takes_priorities)
 
 
-def read_for_ranking(source: QgsVectorLayerFeatureSource, contents: Contents) -> dict[int, Listed]:
+def read_for_ranking(source: QgsVectorLayerFeatureSource, contents: Contents) -> dict[int, CandidateToRank]:
     """By feature id and in order: those that have a verdict, and the first of the others."""
     judged = (feature_id for feature_id in contents.order if feature_id in contents.verdicts)
     others = (feature_id for feature_id in contents.order if feature_id not in contents.verdicts)
     wanted = [*islice(judged, MOST_COMPARED), *islice(others, MOST_COMPARED)]
     features = source.getFeatures(QgsFeatureRequest().setFilterFids(wanted))
-    found = {feature.id(): Candidate(feature).listed for feature in features if feature.hasGeometry()}
+    found = {feature.id(): ReviewRow(feature).to_rank for feature in features if feature.hasGeometry()}
     return {feature_id: found[feature_id] for feature_id in wanted if feature_id in found}
 
 
@@ -124,7 +126,7 @@ class Review(QObject):
         self.counts = Counter(self._verdicts.values())
         self._changes: list[_Change] = []
         self.position = -1
-        self.current: Candidate | None = None
+        self.current: ReviewRow | None = None
         self._go(next(iter(self._unreviewed(1)), 0))
 
     @property
@@ -142,9 +144,9 @@ class Review(QObject):
     def verdict(self, feature_id: int) -> str:
         return self._verdicts.get(feature_id, "")
 
-    def listed(self, feature_id: int) -> Listed | None:
+    def to_rank(self, feature_id: int) -> CandidateToRank | None:
         feature = self.layer.getFeature(feature_id)
-        return Candidate(feature).listed if feature.hasGeometry() else None
+        return ReviewRow(feature).to_rank if feature.hasGeometry() else None
 
     def put_in_order(self, best_first: Sequence[int]) -> None:
         """Only those of these features move that are still to come, so going back retraces what was seen."""
@@ -165,7 +167,7 @@ class Review(QObject):
             self._check(False)
         self.file.catch_up()
 
-    def upcoming(self, count: int) -> list[Candidate]:
+    def upcoming(self, count: int) -> list[ReviewRow]:
         found = (self._fetch(position) for position in self._unreviewed(count))
         return [candidate for candidate in found if candidate]
 
@@ -238,11 +240,11 @@ class Review(QObject):
         if self.current is None and self.total:
             raise LayerChanged("The layer has changed, so it was read again.")
 
-    def _fetch(self, position: int) -> Candidate | None:
+    def _fetch(self, position: int) -> ReviewRow | None:
         feature = self.layer.getFeature(self._order[position]) if 0 <= position < self.total else None
-        return Candidate(feature) if feature is not None and feature.isValid() else None
+        return ReviewRow(feature) if feature is not None and feature.isValid() else None
 
-    def _write(self, candidate: Candidate, values: dict[str, Any]) -> None:
+    def _write(self, candidate: ReviewRow, values: dict[str, Any]) -> None:
         self._still_there(candidate)
         provider = self._provider(list(values))
         changed = {provider.fields().lookupField(name): value for name, value in values.items()}
@@ -252,9 +254,9 @@ class Review(QObject):
         if values.get("class") and values["class"] not in self.classes:
             self.classes.append(values["class"])
 
-    def _still_there(self, candidate: Candidate) -> None:
+    def _still_there(self, candidate: ReviewRow) -> None:
         """A rerun into the same file gives the same feature ids to other objects."""
-        if Candidate(self.layer.getFeature(candidate.feature.id())).wkb != candidate.wkb:
+        if ReviewRow(self.layer.getFeature(candidate.feature.id())).wkb != candidate.wkb:
             raise LayerChanged("The layer has changed, so it was read again. Your last change was not saved.")
 
     def _count(self, feature_id: int, verdict: str) -> None:
@@ -284,7 +286,3 @@ class Review(QObject):
             raise UserError(f"That was not saved. Check that the file can be written, and try again. {cause}")
         self.file.catch_up()
         self.layer.triggerRepaint()
-
-
-def _plain(value: Any) -> Any:
-    return None if value is None or QgsVariantUtils.isNull(value) else value

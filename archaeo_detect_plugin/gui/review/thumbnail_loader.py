@@ -7,13 +7,14 @@ from contextlib import suppress
 from osgeo import ogr
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ...core.errors import Cancelled, UserError
+from ...core.errors import Cancelled
 from ...core.progress import Progress
 from ...geo.raster.source import RasterInput, parse_crs
 from ...geo.vector.shapes import repaired
 from ...workflows.shared.backdrop import open_backdrop
 from ...workflows.shared.thumbnails import Thumbnail, ThumbnailMaker
 from ...workflows.shared.tile_folder import TileFolder
+from .failures import reason_for
 
 _PICTURES = ("hillshade", "localrelief", "skyview", "slope")
 _KEPT = 24
@@ -70,16 +71,16 @@ class ThumbnailLoader(QObject):
                     while shape := next((shape for shape in self._wanted if shape not in self._made), None):
                         self._progress.check()
                         self._make(maker, shape)
-        except (UserError, OSError, RuntimeError) as error:
-            self._failure = str(error)
+        except Exception as error:
+            self._failure = reason_for(error)
             self.changed.emit()
 
     def _make(self, maker: ThumbnailMaker, shape: bytes) -> None:
         made: Thumbnail | str
         try:
             made = maker.thumbnail(repaired(shape), _PICTURES) or "The raster has no data here."
-        except (UserError, RuntimeError) as error:
-            made = str(error)
+        except Exception as error:
+            made = reason_for(error)
         spare = [key for key in self._made if key not in self._wanted][:-_KEPT]
         # A new dictionary, since the window reads it meanwhile.
         self._made = {key: value for key, value in self._made.items() if key not in spare} | {shape: made}

@@ -44,7 +44,7 @@ class BackgroundSearch(QObject):
         self.messages = _Messages()
         self.layer: QgsVectorLayer | None = None
         self.was_cancelled = False
-        self._name = output.stem
+        self.output = output
         destination = QgsProcessingOutputLayerDefinition(str(output), QgsProject.instance())
         self._parameters = {**parameters, "OUTPUT": destination}
         self._context = QgsProcessingContext()
@@ -76,15 +76,18 @@ class BackgroundSearch(QObject):
 
     def _finish(self, succeeded: bool, results: dict[str, Any]) -> None:
         self._task, self.was_cancelled = None, self.messages.isCanceled()
-        if succeeded:
-            self.layer = self._on_the_map(results["OUTPUT"])
-        self.ended.emit()
+        try:
+            if succeeded:
+                self.layer = self._on_the_map(results["OUTPUT"])
+        finally:
+            # The panel is locked until then.
+            self.ended.emit()
 
     def _on_the_map(self, source: str) -> QgsVectorLayer:
         layer = cast(QgsVectorLayer, QgsProcessingUtils.mapLayerFromString(source, self._context))
         # After an earlier round it is there already.
         if QgsProject.instance().mapLayer(layer.id()) is None:
             layer = cast(QgsVectorLayer, self._context.takeResultLayer(layer.id()))
-            layer.setName(self._name)
+            layer.setName(self.output.stem)
             add_on_top(layer)
         return layer

@@ -1,5 +1,7 @@
-"""The examples that the user has clicked. They are a layer on the map, and can be saved like any other."""
+"""The examples that the user has clicked. They are a layer on the map."""
 
+from itertools import chain, count
+from pathlib import Path
 from typing import NamedTuple
 
 from qgis.core import (
@@ -20,6 +22,7 @@ from ...core.inventory import BACKGROUND_CLASS, ONLY_CLASS
 from ...geo.metres import MetricPlane
 from ...geo.raster.source import parse_crs
 from ...geo.vector.hits import point
+from ..review.layer_storage import move_to, save_copy
 
 _FIELDS = "field=class:string&field=radius_m:double"
 _IS_OURS = "archaeo_detect/examples"
@@ -70,12 +73,16 @@ def new_layer(crs: QgsCoordinateReferenceSystem) -> QgsVectorLayer:
     return layer
 
 
-def retire(layer: QgsVectorLayer) -> None:
-    """One that the user has saved to a file stays on the map."""
-    layer.removeCustomProperty(_IS_OURS)
-    layer.triggerRepaint()
-    if layer.isTemporary():
-        QgsProject.instance().removeMapLayer(layer)
+def keep_beside(layer: QgsVectorLayer, candidates: Path) -> None:
+    """In a file of their own, so that the candidates' file holds only one layer to score."""
+    # Moving would drop unsaved edits, and whatever a filter hides.
+    if layer.providerType() != "memory" or layer.isEditable() or layer.subsetString():
+        return
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    names = (candidates.with_name(f"{candidates.stem}_examples{ending}.gpkg") for ending in endings)
+    path = next(name for name in names if not name.exists())
+    save_copy(layer, path)
+    move_to(layer, path)
 
 
 def add_on_top(layer: QgsVectorLayer) -> None:
@@ -118,13 +125,6 @@ def remove_at(layer: QgsVectorLayer, place: QgsPointXY) -> None:
 def remove_last(layer: QgsVectorLayer) -> None:
     layer.dataProvider().deleteFeatures(sorted(layer.allFeatureIds())[-1:])
     _redraw(layer)
-
-
-def name_unnamed(layer: QgsVectorLayer, class_name: str) -> None:
-    """People often click first, and think of the name afterwards."""
-    column = layer.dataProvider().fields().lookupField("class")
-    unnamed = [row.id() for row in layer.getFeatures() if row["class"] == ONLY_CLASS]
-    layer.dataProvider().changeAttributeValues({number: {column: class_name} for number in unnamed})
 
 
 def _plane_at(crs: QgsCoordinateReferenceSystem, centre: QgsPointXY) -> MetricPlane:

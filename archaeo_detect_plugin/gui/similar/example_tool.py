@@ -4,7 +4,7 @@ from qgis.core import QgsPointXY
 from qgis.gui import QgsMapMouseEvent
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 
-from ..review.map_view import SiteTool
+from ..map_view import SiteTool
 
 
 class ExampleTool(SiteTool):

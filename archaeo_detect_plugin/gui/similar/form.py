@@ -18,10 +18,10 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...core.inventory import ONLY_CLASS, tidy_class
-from ..review.candidate_page import plain_label
+from ...workflows.similar.run import COUNT_RANGE, DEFAULT_COUNT
+from ..dock_panel import plain_label
 
 _USUAL_RADIUS_M, _RADII_M = 10, (0.5, 500)
-_USUAL_COUNT, _COUNTS = 200, (1, 100_000)
 
 
 class SearchForm(QWidget):
@@ -49,15 +49,15 @@ class SearchForm(QWidget):
         self.tally, self.use_verdicts = plain_label(), QCheckBox()
         self.use_verdicts.setChecked(True)
         self.undo = self._button("Remove last", "Removes the example that you marked last.")
-        self.start_again = self._button("New search", "Removes all examples. Earlier results are kept.")
+        self.start_again = self._button("New search", "Takes the examples off the map. Saved files are kept.")
 
         self.output, self.count = QgsFileWidget(), QSpinBox()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoPackage (*.gpkg)")
         # Choosing an earlier result goes on with it, and its verdicts are kept.
         self.output.setConfirmOverwrite(False)
-        self.count.setRange(*_COUNTS)
-        self.count.setValue(_USUAL_COUNT)
+        self.count.setRange(*COUNT_RANGE)
+        self.count.setValue(DEFAULT_COUNT)
 
         self.find_more = self._button("Find more like these", "Searches, and opens the review.")
         font = self.find_more.font()
@@ -110,7 +110,7 @@ class SearchForm(QWidget):
         hint.setText(
             self.tr(
                 "Click the middle of about five sites, or drag from the middle to the edge. A right click "
-                "removes one."
+                "removes one. After a search, they are saved beside the candidates."
             )
         )
         form = QFormLayout(self._inputs)
@@ -123,7 +123,7 @@ class SearchForm(QWidget):
         form.addRow(hint)
         form.addRow(_row(self.tally, self.undo, self.start_again))
         form.addRow(self.use_verdicts)
-        form.addRow(self.tr("Candidates"), self.count)
+        form.addRow(self.tr("Number of candidates"), self.count)
         form.addRow(self.tr("Save them in"), self.output)
         column = QVBoxLayout(self)
         column.addWidget(self._inputs)

@@ -10,13 +10,14 @@ from typing import Any
 from qgis.core import (
     QgsFileUtils,
     QgsPointXY,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
 )
-from qgis.gui import QgsDockWidget, QgsMapTool, QgsScrollArea
+from qgis.gui import QgsScrollArea
 from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
-from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QPushButton
 
 from ...algorithms.support.engine_settings import feature_cache
 from ...algorithms.support.inputs.layer_files import file_of, same_file
@@ -28,46 +29,39 @@ from ...core.verdicts import VERDICT_FIELD
 from ...core.wording import count_of
 from ...runtime.warm import stop_idle_engine
 from ...workflows.similar.feature_cache import cache_bytes, trim_cache
-from ..review.candidate_page import plain_label
+from ..dock_panel import DockPanel
+from ..review.layer_storage import save_copy
 from . import example_layer
 from .background_search import ALGORITHM, BackgroundSearch
 from .example_tool import ExampleTool
 from .form import SearchForm
 from .likely_raster import folder_of_tiles, likely_raster
 from .search_examples import as_points, verdict_marks
+from .unnamed_class import name_unnamed
 
 TITLE = "Find more like these"
 
 
-class SimilarPanel(QgsDockWidget):
+class SimilarPanel(DockPanel):
     found = pyqtSignal(QgsVectorLayer)
 
     def __init__(self, iface: Any) -> None:
-        super().__init__(TITLE, iface.mainWindow())
+        super().__init__(TITLE, iface)
         self.setObjectName("ArchaeoSimilarPanel")
-        self._iface, self._canvas = iface, iface.mapCanvas()
         self.search: BackgroundSearch | None = None
-        self.dialog: Any = None
         self._tool = ExampleTool(self._canvas)
-        self._earlier_tool: QgsMapTool | None = None
         self._model = Path(QgsProcessingUtils.generateTempFilename("search.safetensors"))
-        self.form, self.message = SearchForm(), plain_label()
+        self.form = SearchForm()
         self._lay_out()
         self._connect()
         self._suggest_output()
 
     def _lay_out(self) -> None:
-        self.message.setStyleSheet("background: #fff3c4; color: #222; padding: 4px")
-        self._say("")
         scrolled = QgsScrollArea()
         scrolled.setFrameShape(QFrame.Shape.NoFrame)
         scrolled.setWidgetResizable(True)
         scrolled.setWidget(self.form)
-        self.setWidget(QWidget())
-        column = QVBoxLayout(self.widget())
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(self.message)
-        column.addWidget(scrolled)
+        self._set_body(scrolled)
 
     def _connect(self) -> None:
         form = self.form
@@ -84,7 +78,6 @@ class SimilarPanel(QgsDockWidget):
         }
         for button, action in actions.items():
             button.clicked.connect(lambda _, action=action: self._guarded(action))
-        form.name.editingFinished.connect(self._name_examples)
         form.output.fileChanged.connect(self._refresh)
         self._tool.picked.connect(lambda *points: self._guarded(partial(self._add_example, *points)))
         self._tool.erased.connect(lambda place: self._guarded(partial(self._remove_example, place)))
@@ -106,7 +99,7 @@ class SimilarPanel(QgsDockWidget):
         self._refresh()
 
     def stop(self) -> None:
-        self._put_tool_away()
+        self._tool.put_away()
         if self.search:
             self.search.abandon()
 
@@ -114,7 +107,7 @@ class SimilarPanel(QgsDockWidget):
         if is_visible:
             self._refresh()
         else:
-            self._put_tool_away()
+            self._tool.put_away()
 
     def _follow_layers(self) -> None:
         if not self._has_input():
@@ -126,7 +119,7 @@ class SimilarPanel(QgsDockWidget):
 
     def _leave_project(self) -> None:
         self._cancel()
-        self._put_tool_away()
+        self._tool.put_away()
         self.form.folder.setFilePath("")
         self._suggest_output()
 
@@ -150,20 +143,12 @@ class SimilarPanel(QgsDockWidget):
         if button.isChecked():
             self._take_tool(button)
         else:
-            self._put_tool_away()
+            self._tool.put_away()
 
     def _take_tool(self, button: QPushButton) -> None:
-        if self._canvas.mapTool() is not self._tool:
-            self._earlier_tool = self._canvas.mapTool()
-            self._canvas.setMapTool(self._tool)
+        self._tool.take()
         self._release_buttons()
         button.setChecked(True)
-
-    def _put_tool_away(self) -> None:
-        if self._canvas.mapTool() is self._tool:
-            self._canvas.unsetMapTool(self._tool)
-            if self._earlier_tool:
-                self._canvas.setMapTool(self._earlier_tool)
 
     def _release_buttons(self) -> None:
         self.form.mark_sites.setChecked(False)
@@ -188,13 +173,9 @@ class SimilarPanel(QgsDockWidget):
         if (layer := example_layer.find_layer()) is not None:
             example_layer.remove_last(layer)
 
-    def _name_examples(self) -> None:
-        if (layer := example_layer.find_layer()) is not None:
-            example_layer.name_unnamed(layer, self.form.class_name)
-
     def _start_again(self) -> None:
         if (layer := example_layer.find_layer()) is not None:
-            example_layer.retire(layer)
+            QgsProject.instance().removeMapLayer(layer)
         self._model.unlink(missing_ok=True)
         self.form.name.clear()
         self._suggest_output()
@@ -210,29 +191,36 @@ class SimilarPanel(QgsDockWidget):
                     return layer
         return None
 
-    def _shared_parameters(self) -> dict[str, Any]:
+    def _examples(self) -> QgsVectorLayer | None:
+        """Those that were clicked, with the verdicts if they are wanted. None if no site is among them."""
+        clicked, reviewed = example_layer.find_layer(), self._reviewed_layer()
+        learned_from = reviewed if self.form.use_verdicts.isChecked() else None
+        marks = [*example_layer.marks_of(clicked), *verdict_marks(learned_from)]
+        if all(mark.class_name == BACKGROUND_CLASS for mark in marks):
+            return None
+        name_unnamed(clicked, reviewed, self.form.class_name, self)
+        return as_points(clicked, learned_from)
+
+    def _parameters(self, examples: QgsVectorLayer | str | None) -> dict[str, Any]:
         form = self.form
-        given = {"FOLDER": form.tile_folder} if form.tile_folder else {"INPUT": form.rasters.currentLayer()}
-        return {**given, "RADIUS": form.radius.value(), "COUNT": form.count.value()}
+        return {
+            "INPUT": None if form.tile_folder else form.rasters.currentLayer(),
+            "FOLDER": form.tile_folder or None,
+            "EXAMPLES": examples,
+            "RADIUS": form.radius.value(),
+            "RADIUS_FIELD": None if examples is None else "radius_m",
+            "COUNT": form.count.value(),
+        }
 
     def _start_search(self) -> None:
-        self._name_examples()
-        clicked = example_layer.find_layer()
-        reviewed = self._reviewed_layer() if self.form.use_verdicts.isChecked() else None
-        marks = [*example_layer.marks_of(clicked), *verdict_marks(reviewed)]
         if not self._has_input():
             raise UserError(self.tr("Choose the raster to search, or a folder of tiles."))
-        if all(mark.class_name == BACKGROUND_CLASS for mark in marks):
-            raise UserError(self.tr("Press “Mark examples”, and click at least one site on the map."))
         if (output := self.form.output_file) is None or not output.is_absolute():
             raise UserError(self.tr("Choose a folder and a file name for the candidates."))
-        self._put_tool_away()
-        parameters = {
-            **self._shared_parameters(),
-            "EXAMPLES": as_points(clicked, reviewed),
-            "RADIUS_FIELD": "radius_m",
-            "OUTPUT_MODEL": str(self._model),
-        }
+        if (examples := self._examples()) is None:
+            raise UserError(self.tr("Press “Mark examples”, and click at least one site on the map."))
+        self._tool.put_away()
+        parameters = {**self._parameters(examples), "OUTPUT_MODEL": str(self._model)}
         self.search = search = BackgroundSearch(parameters, output)
         search.messages.progressChanged.connect(self.form.show_progress)
         search.ended.connect(self._end_search)
@@ -248,6 +236,11 @@ class SimilarPanel(QgsDockWidget):
         messages = search.messages
         self.form.show_searching(False)
         self._refresh()
+        if search.layer is not None and (clicked := example_layer.find_layer()) is not None:
+            try:
+                example_layer.keep_beside(clicked, search.output)
+            except UserError as error:
+                messages.pushWarning(self.tr("The examples will be lost when QGIS closes. {}").format(error))
         if search.layer is None:
             self.setUserVisible(True)
             cancelled = [self.tr("The search was cancelled.")] if search.was_cancelled else []
@@ -280,8 +273,15 @@ class SimilarPanel(QgsDockWidget):
     def _open_dialog(self) -> None:
         import processing
 
-        parameters = {**self._shared_parameters(), "EXAMPLES": example_layer.find_layer()}
-        self.dialog = processing.createAlgorithmDialog(ALGORITHM, {"INPUT": None, **parameters})
+        examples_file = None
+        if (examples := self._examples()) is not None:
+            # The dialog takes only files, and layers that are on the map.
+            examples_file = QgsProcessingUtils.generateTempFilename("examples.gpkg")
+            save_copy(examples, Path(examples_file))
+        parameters = self._parameters(examples_file)
+        if output := self.form.output_file:
+            parameters["OUTPUT"] = QgsProcessingOutputLayerDefinition(str(output), QgsProject.instance())
+        self.dialog = processing.createAlgorithmDialog(ALGORITHM, parameters)
         self.dialog.show()
 
     def _clear_cache(self) -> None:
@@ -302,14 +302,5 @@ class SimilarPanel(QgsDockWidget):
         size = QgsFileUtils.representFileSize(cache_bytes(feature_cache()))
         form.cache_size.setText(self.tr("Feature cache: {}").format(size))
 
-    def _guarded(self, action: Callable[[], None]) -> None:
-        try:
-            self._say("")
-            action()
-        except UserError as error:
-            self._say(str(error))
+    def _after_action(self, refusal: UserError | None) -> None:
         self._refresh()
-
-    def _say(self, text: str) -> None:
-        self.message.setText(text)
-        self.message.setVisible(bool(text))

@@ -6,7 +6,7 @@ from qgis.core import QgsCoordinateTransform, QgsFeature, QgsGeometry, QgsProjec
 
 from ...core.inventory import IGNORE_CLASS, ONLY_CLASS, class_key
 from ...core.verdicts import VERDICT_FIELD, taught_class, verdict_of
-from ..review.reviewed_layer import Candidate
+from ..review.reviewed_layer import ReviewRow
 from .example_layer import Mark, marks_of, scratch_layer
 
 
@@ -14,7 +14,7 @@ def verdict_marks(reviewed: QgsVectorLayer | None) -> list[Mark]:
     """The accepted and the rejected, in the layer's CRS."""
     marks = []
     for row in [] if reviewed is None else reviewed.getFeatures():
-        candidate = Candidate(row)
+        candidate = ReviewRow(row)
         name = taught_class(candidate.text("class") or ONLY_CLASS, verdict_of(candidate.value(VERDICT_FIELD)))
         if name != IGNORE_CLASS and not row.geometry().isEmpty():
             diameter_m = candidate.value("diameter_m")

@@ -21,8 +21,8 @@ from ...runtime.warm import warm_engine
 from ..shared.search import SearchSettings
 from ..shared.tile_folder import TileFolder
 from .chips import NoChip, read_site
-from .describing import Describer, EngineSetup, card_for
-from .examples import Example, hull_radius_m, in_crs
+from .describing import EngineSetup, RasterDescriber, card_for
+from .examples import WIDTHS_M, Example, hull_radius_m, in_crs
 from .feature_cache import trim_cache
 from .rasters import Rasters
 from .run import ENGINE_WAITS_SECONDS, recipe_for
@@ -33,11 +33,10 @@ MOST_COMPARED = 10_000
 _TYPICAL_COUNT = 100
 # For points that do not say how large they are.
 _USUAL_WIDTH_M = 15
-_WIDTHS_M = 1, 1000
 
 
-class Listed(NamedTuple):
-    """A candidate. NaN stands for a number that the layer lacks."""
+class CandidateToRank(NamedTuple):
+    """NaN stands for a number that the layer lacks."""
 
     wkb: bytes
     confidence: float
@@ -50,8 +49,8 @@ class Listed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ground:
-    """Where a layer's candidates lie. `crs_wkt` is the layer's."""
+class ComparisonSettings:
+    """On which rasters a layer's candidates are compared, and how. `crs_wkt` is the layer's."""
 
     rasters: RasterInput | TileFolder
     crs_wkt: str
@@ -62,12 +61,14 @@ class Ground:
 class CandidateDescriber:
     """The most confident of the `candidates` set the scale at which all are seen."""
 
-    def __init__(self, ground: Ground, candidates: Iterable[Listed], progress: Progress) -> None:
-        self._setup, self._crs, self._progress = ground.engine, parse_crs(ground.crs_wkt), progress
-        rasters = Rasters(ground.rasters, progress)
-        typical = heapq.nsmallest(_TYPICAL_COUNT, candidates, Listed.by_confidence)
+    def __init__(
+        self, settings: ComparisonSettings, candidates: Iterable[CandidateToRank], progress: Progress
+    ) -> None:
+        self._setup, self._crs, self._progress = settings.engine, parse_crs(settings.crs_wkt), progress
+        rasters = Rasters(settings.rasters, progress)
+        typical = heapq.nsmallest(_TYPICAL_COUNT, candidates, CandidateToRank.by_confidence)
         examples = [self._example(repaired(candidate.wkb), candidate.diameter_m) for candidate in typical]
-        recipe = recipe_for(rasters, examples, self._crs, ground.input_kind, progress)
+        recipe = recipe_for(rasters, examples, self._crs, settings.input_kind, progress)
         width_m = 2 * float(np.median([example.radius_m for example in examples]))
         self._grid = rasters.on_grid_of(card_for(rasters.typical, recipe, width_m), SearchSettings())
         trim_cache(self._setup.cache)
@@ -89,7 +90,7 @@ class CandidateDescriber:
         if (first := next(waiting, None)) is None:
             return vectors
         with warm_engine(self._setup.python, self._progress, idle_seconds=ENGINE_WAITS_SECONDS) as engine:
-            describer = Describer(self._grid, self._setup, engine)
+            describer = RasterDescriber(self._grid, self._setup, engine)
             described = describer.sites(chain([first], waiting), from_all_sides=False)
         vectors[indices] = described
         return vectors
@@ -97,7 +98,7 @@ class CandidateDescriber:
     def _example(self, shape: ogr.Geometry, width_m: float) -> Example:
         if shape.GetDimension() == 2:
             width_m = 2 * hull_radius_m(shape, self._crs)
-        width_m = float(np.clip(width_m, *_WIDTHS_M)) if math.isfinite(width_m) else _USUAL_WIDTH_M
+        width_m = float(np.clip(width_m, *WIDTHS_M)) if math.isfinite(width_m) else _USUAL_WIDTH_M
         return Example("a candidate", shape, "candidate", width_m / 2)
 
 

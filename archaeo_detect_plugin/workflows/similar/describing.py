@@ -44,7 +44,7 @@ def card_for(sources: Sequence[Source], recipe: InputRecipe, site_width_m: float
     return ModelCard(BY_EXAMPLE, None, BY_EXAMPLE_PATCH_SIZE, cell_size_m, recipe, ())
 
 
-class Describer:
+class RasterDescriber:
     """`kept` is the cache's folder for these rasters."""
 
     def __init__(self, rasters: GridOfRasters, setup: EngineSetup, engine: Engine) -> None:

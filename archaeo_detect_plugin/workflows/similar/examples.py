@@ -18,7 +18,7 @@ from ...geo.vector.hits import centroid
 from ...geo.vector.shapes import objects_of, repaired
 
 _MOST_EXAMPLES = 2000
-_WIDTHS_M = 1, 1000
+WIDTHS_M = 1, 1000
 # One grid serves all classes, and the network sees a site well at about half to twice its usual width.
 _MOST_SIZE_RATIO = 6
 # Of the examples' area. An outline that a surer neighbour has cut to less is no find of its own.
@@ -67,9 +67,9 @@ def examples_from(records: Sequence[Record], crs: osr.SpatialReference | None) -
             f"Points and lines need a radius, and these have none: {listed(missing)}. Set RADIUS to half the "
             "width of a site in metres, or draw the examples as polygons."
         )
-    if odd := [site.label for site in sites if not _WIDTHS_M[0] <= 2 * site.radius_m <= _WIDTHS_M[1]]:
+    if odd := [site.label for site in sites if not WIDTHS_M[0] <= 2 * site.radius_m <= WIDTHS_M[1]]:
         raise UserError(
-            f"An example must be {_WIDTHS_M[0]} to {_WIDTHS_M[1]} m across, and these are not: "
+            f"An example must be {WIDTHS_M[0]} to {WIDTHS_M[1]} m across, and these are not: "
             f"{listed(odd)}. Check their radius, which is in metres, and the layer's CRS."
         )
     return examples

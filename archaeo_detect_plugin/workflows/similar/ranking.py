@@ -65,15 +65,18 @@ def _learned(vectors: np.ndarray, standing: np.ndarray, outcomes: np.ndarray) ->
     directions = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
     judged = _spread(np.flatnonzero(np.isfinite(outcomes)), _MOST_VERDICTS)
     likeness = _likeness(directions, directions[judged], _VERDICT_SHARPNESS)
-    # Only differences among the judged can say what confidence is worth. One wrong top find cannot.
-    lead = standing - standing[judged].mean()
-    covariance = likeness[judged] + _SHARE_VARIANCE + _TRUST_VARIANCE * np.outer(lead[judged], lead[judged])
+    # Measured from the mean of the judged, confidence loses trust only if the less confident among them
+    # fared better. Otherwise rejecting the top candidate would count against all confident ones.
+    above_judged = standing - standing[judged].mean()
+    # Two verdicts tend to agree through their looks, the share of sites in the list, and their confidence.
+    through_confidence = _TRUST_VARIANCE * np.outer(above_judged[judged], above_judged[judged])
+    covariance = likeness[judged] + _SHARE_VARIANCE + through_confidence
     inverse = np.linalg.inv((covariance + _NOISE_VARIANCE * np.eye(len(judged))).astype(np.float32))
 
     def corrected(expected: np.ndarray) -> np.ndarray:
         weights = inverse @ (outcomes - expected)[judged].astype(np.float32)
-        trust = _TRUST_VARIANCE * (lead[judged] @ weights)
-        scores = expected + likeness @ weights + _SHARE_VARIANCE * weights.sum() + trust * lead
+        trust = _TRUST_VARIANCE * (above_judged[judged] @ weights)
+        scores = expected + likeness @ weights + _SHARE_VARIANCE * weights.sum() + trust * above_judged
         # What the other verdicts alone would say.
         scores[judged] = outcomes[judged] - weights / inverse.diagonal()
         return scores
@@ -103,8 +106,8 @@ def _odds_among_look_alikes(directions: np.ndarray, beliefs: np.ndarray) -> np.n
 
 def _by_standing(standing: np.ndarray, known_standing: np.ndarray, known_scores: np.ndarray) -> np.ndarray:
     """The score that is usual for each confidence. It always rises with the confidence."""
-    lead = known_standing - known_standing.mean()
-    slope = max(lead @ known_scores / (lead @ lead + 1), _USUAL_TRUST / 10)
+    centred = known_standing - known_standing.mean()
+    slope = max(centred @ known_scores / (centred @ centred + 1), _USUAL_TRUST / 10)
     return known_scores.mean() + slope * (standing - known_standing.mean())
 
 

@@ -10,9 +10,9 @@ from ...core.progress import Progress
 from ...core.similarity import COMPONENTS
 from ...core.verdicts import ACCEPTED, REJECTED
 from ...core.wording import count_of
-from .candidates import CandidateDescriber, Ground, Listed
+from .candidates import CandidateDescriber, CandidateToRank, ComparisonSettings
 from .ranking import rank
-from .sites_left import TOO_EARLY, SitesLeft, sites_left
+from .sites_left import SitesLeft, sites_left, why_too_early
 
 _BATCH = 500
 
@@ -24,7 +24,12 @@ class Reranked(NamedTuple):
     sites_left: SitesLeft | None
 
 
-def rerank(candidates: Sequence[Listed], ground: Ground, most_compared: int, progress: Progress) -> Reranked:
+def rerank(
+    candidates: Sequence[CandidateToRank],
+    settings: ComparisonSettings,
+    most_compared: int,
+    progress: Progress,
+) -> Reranked:
     """Besides those with a verdict, only the `most_compared` most confident are looked at on the raster."""
     confidences = np.array([candidate.confidence for candidate in candidates], float)
     verdicts = np.array([candidate.verdict for candidate in candidates], str)
@@ -44,7 +49,7 @@ def rerank(candidates: Sequence[Listed], ground: Ground, most_compared: int, pro
             "priority of the others follows their confidence. MOST_COMPARED sets the limit."
         )
     wanted = np.concatenate([np.flatnonzero(is_decided), others[:most_compared]])
-    describer = CandidateDescriber(ground, candidates, progress)
+    describer = CandidateDescriber(settings, candidates, progress)
     vectors = _vectors(describer, candidates, wanted, progress)
     if not vectors[is_decided].any():
         raise UserError(
@@ -59,7 +64,7 @@ def rerank(candidates: Sequence[Listed], ground: Ground, most_compared: int, pro
     ranking = rank(vectors, confidences, verdicts)
     left = sites_left(ranking.scores, confidences, verdicts)
     if left or not verdicts.all():
-        progress.info(str(left or TOO_EARLY))
+        progress.info(str(left or why_too_early(confidences, verdicts)))
     return Reranked(ranking.priorities, left)
 
 
@@ -74,7 +79,10 @@ def _report_verdicts(verdicts: np.ndarray, progress: Progress) -> None:
 
 
 def _vectors(
-    describer: CandidateDescriber, candidates: Sequence[Listed], wanted: np.ndarray, progress: Progress
+    describer: CandidateDescriber,
+    candidates: Sequence[CandidateToRank],
+    wanted: np.ndarray,
+    progress: Progress,
 ) -> np.ndarray:
     """A row for each candidate, which is zero for those that are not described."""
     vectors = np.zeros((len(candidates), COMPONENTS), np.float32)

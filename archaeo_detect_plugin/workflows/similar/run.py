@@ -30,7 +30,7 @@ from ..shared.search import CoverageLog, Found, SearchSettings
 from ..shared.tile_folder import TileFolder
 from ..shared.unfit import report_unsearched, why_mostly_unfit
 from .chips import NoChip, Site, read_site
-from .describing import Describer, EngineSetup, card_for
+from .describing import EngineSetup, RasterDescriber, card_for
 from .examples import (
     Example,
     classes_of,
@@ -43,6 +43,7 @@ from .examples import (
 from .feature_cache import MOST_BLOCKS, RasterFeatures, trim_cache
 from .rasters import GridOfRasters, Rasters
 
+DEFAULT_COUNT, COUNT_RANGE = 200, (1, 100_000)
 # COUNT limits the finds of this run. Only a saved search has a threshold.
 _EVERY_FIND = SearchSettings(threshold=0.01, min_area_m2=0)
 # The user looks at the finds, and then often searches again.
@@ -161,7 +162,7 @@ class _Run:
         self._radii_m = radii_by_class(self._examples)
         self.card = self._card()
         self.coverage = CoverageLog(grid.search)
-        self._describer = Describer(grid, settings.engine, engine)
+        self._describer = RasterDescriber(grid, settings.engine, engine)
         self._blocks_done = 0
 
     def best_candidates(self) -> list[Candidate]:

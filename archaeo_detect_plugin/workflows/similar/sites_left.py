@@ -13,10 +13,6 @@ from ...core.wording import count_of
 from .ranking import standing_by
 
 _LEAST_VERDICTS, _LEAST_REJECTED = 20, 3
-TOO_EARLY = (
-    f"It is too early to say how many true sites are left. That takes {_LEAST_VERDICTS} verdicts, including "
-    f"{_LEAST_REJECTED} rejections."
-)
 _STEEPNESSES = np.geomspace(0.3, 12, 24)
 _USUAL_STEEPNESS, _STEEPNESS_SPREAD = 3, 0.6
 _MIDPOINTS, _RANK_GROUPS = 80, 150
@@ -45,8 +41,7 @@ def sites_left(scores: np.ndarray, confidences: np.ndarray, verdicts: np.ndarray
     """`scores` are a ranking's. None while there are too few verdicts. Unsure ones count neither way."""
     surprise = np.select([verdicts == ACCEPTED, verdicts == REJECTED], [1 - scores, -scores], 0)
     scores = scores + _OWN_VERDICT_WEIGHT * surprise + _CONFIDENCE_WEIGHT * standing_by(confidences)
-    # A site that someone added says nothing about the list.
-    is_listed = np.isfinite(confidences) | np.isnan(confidences).all()
+    is_listed = _is_listed(confidences)
     in_order = verdicts[is_listed][np.argsort(-scores[is_listed], kind="stable")]
     ranks, (accepted, rejected, waiting) = _grouped(in_order, (ACCEPTED, REJECTED, ""))
     if not waiting.any():
@@ -66,6 +61,25 @@ def sites_left(scores: np.ndarray, confidences: np.ndarray, verdicts: np.ndarray
     expected = rng.choice(chances @ waiting, _DRAWS, p=weights / weights.sum())
     counts = rng.binomial(waiting.sum(), expected / waiting.sum())
     return SitesLeft(*(round(count) for count in np.quantile(counts, _QUANTILES)))
+
+
+def why_too_early(confidences: np.ndarray, verdicts: np.ndarray) -> str:
+    """What to tell the user while there is no estimate."""
+    text = (
+        f"It is too early to say how many true sites are left. That takes {_LEAST_VERDICTS} accepted or "
+        f"rejected candidates, including {_LEAST_REJECTED} rejected ones."
+    )
+    if uncounted := int(np.isin(verdicts[~_is_listed(confidences)], (ACCEPTED, REJECTED)).sum()):
+        text += (
+            " Only candidates from the latest search count, which leaves out "
+            f"{count_of(uncounted, 'verdict')} on earlier finds or on sites that you added."
+        )
+    return text
+
+
+def _is_listed(confidences: np.ndarray) -> np.ndarray:
+    """An added site, or one that only an earlier search found, has no confidence and no rank in this list."""
+    return np.isfinite(confidences) | np.isnan(confidences).all()
 
 
 def _grouped(in_order: np.ndarray, verdicts: tuple[str, ...]) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -4,6 +4,7 @@ import pytest
 from osgeo import ogr
 from qgis.core import QgsRasterLayer, QgsVectorLayer
 
+from archaeo_detect_plugin.gui.review import live_ranking, thumbnail_loader
 from archaeo_detect_plugin.gui.review.panel import ReviewPanel
 from tests import landscape, look_alikes, support
 from tests.support import read_layer, wait_until
@@ -65,6 +66,24 @@ def test_it_starts_by_priority_and_works_without_the_engine(panel, project, tmp_
     assert rows_shown_after(panel, "back", "skip", "accept", "reject") == [5, 7, 3, 0]
     assert "The order cannot follow your verdicts" in panel.candidate_page.outlook.text()
     assert not panel.message.text()
+
+
+@pytest.mark.parametrize("faulty", ["CandidateDescriber", "rank"])
+def test_an_unexpected_error_ends_the_ranking_and_not_the_review(
+    panel, project, weights, tmp_path, monkeypatch, faulty
+):
+    monkeypatch.setattr(live_ranking, faulty, lambda *_: 1 / 0)
+    start(panel, project, look_alikes.write_candidates(tmp_path / "sites.gpkg"))
+    assert rows_shown_after(panel, "accept", "reject") == [1, 2]
+    assert "unexpected error" in panel.candidate_page.outlook.text()
+
+
+def test_an_unexpected_error_in_the_pictures_is_shown(panel, project, tmp_path, monkeypatch):
+    monkeypatch.setattr(thumbnail_loader, "open_backdrop", lambda *_: 1 / 0)
+    panel.start_page.learn.setChecked(False)
+    start(panel, project, look_alikes.write_candidates(tmp_path / "sites.gpkg"))
+    wait_until(lambda: panel.candidate_page.view.shown != "Drawing…")
+    assert "unexpected error" in panel.candidate_page.view.shown
 
 
 def test_a_priority_that_someone_typed_is_left_alone(panel, project, weights, tmp_path):

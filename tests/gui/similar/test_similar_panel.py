@@ -14,14 +14,14 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas, QgsMapToolPan
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QFileDialog, QMainWindow
+from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog, QMainWindow
 
 from archaeo_detect_plugin.algorithms.support.engine_settings import feature_cache
 from archaeo_detect_plugin.core.card import read_card
 from archaeo_detect_plugin.gui.menu import Menu
-from archaeo_detect_plugin.gui.similar.example_layer import find_layer, marks_of
+from archaeo_detect_plugin.gui.similar.example_layer import find_layer, keep_beside, marks_of
 from archaeo_detect_plugin.workflows.similar.feature_cache import RasterFeatures
-from tests import bunkers, landscape
+from tests import bunkers, landscape, support
 from tests.bunkers import EXAMPLES, MOUNDS, OTHERS, RADIUS
 from tests.support import read_layer, wait_until
 from tests.tiles import write_tiles
@@ -88,11 +88,11 @@ def find_more(panel):
 
 
 def test_examples_are_marked_named_and_removed(panel, canvas):
+    panel.form.name.setText("bunker")
     click(canvas, EXAMPLES[0], drag_to=(30, 42))
     click(canvas, MOUNDS[0])
     click(canvas, EXAMPLES[1])
     click(canvas, MOUNDS[0], RIGHT)
-    QTest.keyClicks(panel.form.name, "bunker\r")
     panel.form.radius.setValue(5)
     panel.form.mark_others.click()
     click(canvas, MOUNDS[1])
@@ -135,12 +135,16 @@ def test_two_rounds_keep_every_verdict_in_one_file(
     menu.similar.trigger()
     assert panel.form.use_verdicts.text() == "Also learn from my 3 verdicts"
     cached = set(feature_cache().iterdir())
+    panel.form.name.setText("bunker")
     find_more(panel)
     wait_until(lambda: menu.panel.review)
     assert {
         row["id"]: (row["verdict"], row["relief_m"]) for row in read_layer(output) if row["verdict"]
     } == judged
     assert menu.panel.review.done == 4
+    assert menu.panel.review.total == 3 + 8  # the unsure one is found again
+    assert {row["class"] for row in read_layer(output)} == {"bunker"}
+    assert [row["class"] for row in read_layer(tmp_path / "similar_sites_1_examples.gpkg")] == ["bunker"] * 3
     assert len(project.mapLayers()) == 3
     assert set(feature_cache().iterdir()) == cached
 
@@ -152,6 +156,54 @@ def test_two_rounds_keep_every_verdict_in_one_file(
     panel.form.start_again.click()
     assert panel.form.output_file == tmp_path / "similar_sites_2.gpkg"
     assert not panel.form.use_verdicts.isVisible()
+
+
+def examples_in_dialog(panel):
+    panel.form.all_settings.click()
+    given = panel.dialog.createProcessingParameters()
+    panel.dialog.close()
+    return given, [row["class"] for row in read_layer(given["EXAMPLES"])]
+
+
+def test_all_settings_takes_the_verdicts_and_the_file_along(panel, canvas, project, tmp_path):
+    output = tmp_path / "earlier.gpkg"
+    rows = [{"class": "bunker", "verdict": verdict} for verdict in ("accepted", "rejected", "unsure")]
+    support.write_layer(output, [(support.box(20 * n, 20, 5, 5), row) for n, row in enumerate(rows)])
+    project.addMapLayer(QgsVectorLayer(str(output), "earlier"))
+    panel.form.output.setFilePath(str(output))
+    panel.form.name.setText("bunker")
+    click(canvas, EXAMPLES[0])
+    given, classes = examples_in_dialog(panel)
+    assert classes == ["bunker", "bunker", "background"]
+    assert (given["OUTPUT"].sink.staticValue(), given["RADIUS_FIELD"]) == (str(output), "radius_m")
+    panel.form.use_verdicts.setChecked(False)
+    assert examples_in_dialog(panel)[1] == ["bunker"]
+
+
+@pytest.mark.parametrize("answer", ["mound", "bunker"])
+def test_the_user_says_whether_unnamed_examples_are_of_the_named_class(panel, canvas, monkeypatch, answer):
+    click(canvas, EXAMPLES[0])
+    QTest.keyClicks(panel.form.name, "mound\r")
+    click(canvas, MOUNDS[0])
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_: ("", False))
+    find_more(panel)
+    assert "still need a class" in panel.message.text()
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_: (answer, True))
+    assert examples_in_dialog(panel)[1] == [answer, "mound"]
+
+
+def test_saved_examples_take_further_clicks_and_come_back_with_the_project(panel, canvas, project, tmp_path):
+    someone_elses = tmp_path / "found_examples.gpkg"
+    someone_elses.write_text("kept")
+    click(canvas, EXAMPLES[0])
+    keep_beside(find_layer(), tmp_path / "found.gpkg")
+    click(canvas, EXAMPLES[1])
+    project.write(str(tmp_path / "project.qgs"))
+    project.read(str(tmp_path / "project.qgs"))
+    marks = marks_of(find_layer())
+    project.clear()
+    assert [mark.radius_m for mark in marks] == [RADIUS] * 2
+    assert someone_elses.read_text() == "kept"
 
 
 def test_what_goes_wrong_is_said_in_the_panel(menu, panel, canvas, project, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from archaeo_detect_plugin.workflows.similar.ranking import rank
-from archaeo_detect_plugin.workflows.similar.sites_left import SitesLeft, sites_left
+from archaeo_detect_plugin.workflows.similar.sites_left import SitesLeft, sites_left, why_too_early
 
 
 def made_list(count=300, seed=0):
@@ -64,6 +64,15 @@ def test_a_long_list_with_many_verdicts():
 
 def estimate(vectors, confidences, verdicts):
     return sites_left(rank(vectors, confidences, verdicts).scores, confidences, verdicts)
+
+
+def test_verdicts_from_an_earlier_round_are_said_not_to_count():
+    vectors, is_site, rng = made_list()
+    confidences, verdicts = rng.random(300), verdicts_of(is_site, 55)
+    assert "latest search" not in why_too_early(confidences, verdicts_of(is_site, 5))
+    confidences[:50] = np.nan
+    assert estimate(vectors, confidences, verdicts) is None
+    assert "leaves out 50 verdicts" in why_too_early(confidences, verdicts)
 
 
 def test_the_range_holds_the_sites_left_and_falls_when_all_are_found():

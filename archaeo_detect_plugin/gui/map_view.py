@@ -1,4 +1,4 @@
-"""The review on the map: showing a candidate, and pointing at a missed site."""
+"""The panels on the map: showing a candidate, and pointing at a site."""
 
 from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsRectangle, QgsVectorLayer
 from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsRubberBand
@@ -49,6 +49,23 @@ class SiteTool(QgsMapTool):
         self.setCursor(Qt.CursorShape.CrossCursor)
         self._centre: QgsPointXY | None = None
         self._band: QgsRubberBand | None = None
+        self._earlier_tool: QgsMapTool | None = None
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.canvas().mapTool() is self
+
+    def take(self) -> None:
+        if not self.is_in_use:
+            self._earlier_tool = self.canvas().mapTool()
+            self.canvas().setMapTool(self)
+
+    def put_away(self) -> None:
+        """The user gets back the tool that they had before."""
+        if self.is_in_use:
+            self.canvas().unsetMapTool(self)
+            if self._earlier_tool:
+                self.canvas().setMapTool(self._earlier_tool)
 
     def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
