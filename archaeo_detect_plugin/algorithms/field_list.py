@@ -11,7 +11,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterRasterLayer,
 )
 
 from ..core.errors import UserError
@@ -24,7 +23,6 @@ from ..geo.raster.source import RasterInput
 from ..geo.vector.hits import point
 from ..workflows.field.catalogue import write_catalogue
 from ..workflows.field.stops import Detection, Stop, best, field_list
-from ..workflows.shared.tile_folder import TileFolder
 from .support.base import Algorithm
 from .support.inputs.features import Features, read_features
 from .support.outputs.destinations import ANY_FORMAT
@@ -35,13 +33,13 @@ from .support.parameters import (
     Values,
     crs_text,
     explained,
-    folder,
     height_factor_parameter,
     layer_or_table,
     number,
     pattern_parameter,
     report_parameter,
 )
+from .support.search.given_rasters import given_rasters, raster_and_folder_parameters
 
 _FIELDS = {
     "rank": int,
@@ -82,14 +80,7 @@ class FieldList(Algorithm):
         points.setMetadata({ANY_FORMAT: True})
         for parameter in (
             layer_or_table("INPUT", self.tr("Detections")),
-            explained(
-                QgsProcessingParameterRasterLayer("RASTER", self.tr("Terrain model or image"), optional=True),
-                "The pictures, profiles and volumes are made from it.",
-            ),
-            explained(
-                folder("FOLDER", self.tr("Or the folder of tiles")),
-                "After a survey, give its folder instead of a raster.",
-            ),
+            *raster_and_folder_parameters("The pictures, profiles and volumes are made from it."),
             explained(
                 number("COUNT", self.tr("Maximum number of candidates"), 1, 10_000, 20, whole=True),
                 "Accepted sites are listed first, and then the likeliest candidates.",
@@ -106,7 +97,7 @@ class FieldList(Algorithm):
         found = read_features(values, "INPUT")
         self.notes += found.notes
         self._candidates = best(_candidates(found), int(values.number("COUNT") or 0))
-        self._crs, self._ground = found.crs, self._read_ground(values)
+        self._crs, self._ground = found.crs, given_rasters(values)
         if not self._crs.isValid() and isinstance(self._ground, RasterInput):
             self._crs = QgsCoordinateReferenceSystem.fromWkt(self._ground.crs_wkt)
         path = outputs.path("OUTPUT")
@@ -116,13 +107,6 @@ class FieldList(Algorithm):
                 f"{found.name} has no CRS, so its latitudes and longitudes are unknown. Set the CRS on the "
                 "layer."
             )
-
-    def _read_ground(self, values: Values) -> RasterInput | TileFolder | None:
-        if tiles := values.path("FOLDER"):
-            return TileFolder(
-                tiles, values.text("PATTERN").strip(), height_factor=values.number("HEIGHT_FACTOR")
-            )
-        return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
 
     def work(self, outputs: Outputs, context: QgsProcessingContext, progress: Progress) -> dict[str, Any]:
         report = outputs.draft("REPORT")

@@ -17,7 +17,6 @@ from ..core.errors import UserError
 from ..core.inventory import with_unnamed_ignored
 from ..core.progress import Progress
 from ..geo.raster.source import RasterInput
-from ..workflows.shared.input_recipe import INPUT_KINDS
 from ..workflows.shared.tile_folder import TileFolder
 from ..workflows.similar.run import COUNT_RANGE, DEFAULT_COUNT, SimilarSettings, find_similar
 from .support.base import versions
@@ -29,13 +28,13 @@ from .support.parameters import (
     MODEL_FILTER,
     Values,
     area_parameter,
-    choice,
     crs_text,
     device_parameter,
     explained,
     field,
     folder,
     height_factor_parameter,
+    input_kind_parameter,
     layer_or_table,
     number,
     pattern_parameter,
@@ -101,14 +100,7 @@ class FindSimilar(DetectionsAlgorithm):
                 "used.",
                 advanced=True,
             ),
-            choice(
-                "INPUT_KIND",
-                self.tr("Kind of input"),
-                INPUT_KINDS,
-                "auto usually recognises this by itself. terrain means heights, and imagery means any "
-                "picture. hillshade means a picture that is lit from one side.",
-                advanced=True,
-            ),
+            input_kind_parameter(self.tr("Kind of input")),
             pattern_parameter(),
             height_factor_parameter(),
             weights_parameter(),

@@ -13,7 +13,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingOutputNumber,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterRasterLayer,
 )
 
 from ..core.errors import UserError
@@ -21,9 +20,6 @@ from ..core.progress import Progress
 from ..core.search_record import write_record
 from ..core.system.scratch import scratch_folder
 from ..core.verdicts import PRIORITY_FIELD, are_priorities
-from ..geo.raster.source import RasterInput
-from ..workflows.shared.input_recipe import INPUT_KINDS
-from ..workflows.shared.tile_folder import TileFolder
 from ..workflows.similar.candidates import MOST_COMPARED, CandidateToRank, ComparisonSettings
 from ..workflows.similar.rerank import rerank
 from .support.base import Algorithm
@@ -34,18 +30,18 @@ from .support.outputs.result_files import fields_of
 from .support.outputs.styles import result_layer
 from .support.parameters import (
     Values,
-    choice,
     crs_text,
     device_parameter,
     explained,
-    folder,
     height_factor_parameter,
+    input_kind_parameter,
     layer_or_table,
     number,
     pattern_parameter,
     weights_parameter,
 )
 from .support.search.detections import show_as_detections
+from .support.search.given_rasters import given_rasters, raster_and_folder_parameters
 from .support.search.origin import Origin
 from .support.search.record import record_of
 
@@ -77,13 +73,8 @@ class Rerank(Algorithm):
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         for parameter in (
             layer_or_table("INPUT", self.tr("Reviewed detections")),
-            explained(
-                QgsProcessingParameterRasterLayer("RASTER", self.tr("Terrain model or image"), optional=True),
-                "If you give neither this nor a folder, the one in which the candidates were found is used.",
-            ),
-            explained(
-                folder("FOLDER", self.tr("Or the folder of tiles")),
-                "After a survey, give its folder instead of a raster.",
+            *raster_and_folder_parameters(
+                "If you give neither this nor a folder, the one in which the candidates were found is used."
             ),
             explained(
                 number(
@@ -92,14 +83,7 @@ class Rerank(Algorithm):
                 "The most confident so many are compared with your verdicts. More take longer.",
                 advanced=True,
             ),
-            choice(
-                "INPUT_KIND",
-                self.tr("Kind of raster"),
-                INPUT_KINDS,
-                "auto usually recognises this by itself. terrain means heights, and imagery means any "
-                "picture. hillshade means a picture that is lit from one side.",
-                advanced=True,
-            ),
+            input_kind_parameter(self.tr("Kind of raster")),
             pattern_parameter(),
             height_factor_parameter(),
             weights_parameter(),
@@ -135,7 +119,9 @@ class Rerank(Algorithm):
                 f"Only the selected or filtered part of {found.name} is ranked, so the result has no record "
                 "of the search."
             )
-        rasters = _given_rasters(values) or origin.rasters
+        if values.is_set("RASTER") and values.is_set("FOLDER"):
+            raise UserError("Give either a raster (RASTER) or a folder of tiles (FOLDER), not both.")
+        rasters = given_rasters(values) or origin.rasters
         if rasters is None:
             raise UserError(
                 f"{found.name} does not say where its candidates were found. Give the raster (RASTER) or the "
@@ -166,14 +152,6 @@ class Rerank(Algorithm):
     def finish(self, context: QgsProcessingContext, results: dict[str, Any]) -> None:
         classes = self._record.classes if self._record else ()
         show_as_detections(result_layer(context, results.get("OUTPUT")), classes, self._origin)
-
-
-def _given_rasters(values: Values) -> RasterInput | TileFolder | None:
-    if values.is_set("RASTER") and values.is_set("FOLDER"):
-        raise UserError("Give either a raster (RASTER) or a folder of tiles (FOLDER), not both.")
-    if tiles := values.path("FOLDER"):
-        return TileFolder(tiles, values.text("PATTERN").strip(), height_factor=values.number("HEIGHT_FACTOR"))
-    return values.raster(values.file_raster("RASTER")) if values.is_set("RASTER") else None
 
 
 def _candidates(found: Features) -> list[CandidateToRank]:

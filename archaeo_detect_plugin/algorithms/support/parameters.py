@@ -37,6 +37,7 @@ from ...core.errors import UserError
 from ...core.grid import Bounds
 from ...core.inventory import listed
 from ...geo.raster.source import RasterInput, Source
+from ...workflows.shared.input_recipe import INPUT_KINDS
 from .checks import names_in
 from .inputs.containers import later_results, layers_meant, several_rasters, uri_parts
 from .outputs.drafts import FileInUse
@@ -145,6 +146,17 @@ def device_parameter() -> QgsProcessingParameterDefinition:
         "CPU."
     )
     return choice("DEVICE", "Device", ("auto", "cpu", "cuda", "mps"), text, advanced=True)
+
+
+def input_kind_parameter(label: str) -> QgsProcessingParameterDefinition:
+    return choice(
+        "INPUT_KIND",
+        label,
+        INPUT_KINDS,
+        "auto usually recognises this by itself. terrain means heights, and imagery means any picture. "
+        "hillshade means a picture that is lit from one side.",
+        advanced=True,
+    )
 
 
 def weights_parameter() -> QgsProcessingParameterDefinition:
