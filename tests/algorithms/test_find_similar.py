@@ -171,9 +171,11 @@ def test_a_saved_search_gives_the_same_finds_in_detect_and_survey(
 ):
     detected = run("detect", INPUT=bunker_dtm, MODEL=model, OUTPUT=tmp_path / "detected.gpkg")["OUTPUT"]
     surveyed = run("survey", FOLDER=tiles, MODEL=model, OUTPUT=tmp_path / "surveyed.gpkg")["OUTPUT"]
+    confident = [bunkers.nearest(row) for row in read_layer(first) if row["confidence"] >= 0.5]
+    assert bunkers.ON_THE_SEAM in confident
     for source in (detected, surveyed):
-        assert places(source).count(bunkers.ON_THE_SEAM) == 1
-        assert_agree(source, first, OTHERS)
+        assert sorted(places(source)) == sorted([*confident, *EXAMPLES])
+        assert_agree(source, first, confident)
 
 
 def test_a_saved_search_holds_no_places_or_paths(first, model):
