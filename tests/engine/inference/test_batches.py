@@ -47,7 +47,7 @@ def test_blocks_in_rows_run_each_patch_once_and_get_the_same(card, monkeypatch):
     heights = np.pad(generated_terrain(624)[:480], 200, constant_values=np.nan)[None]
 
     def network(batch):
-        sizes.append(len(batch.unique(dim=0)))
+        sizes.append(len({patch.numpy().tobytes() for patch in batch}))
         return torch.cat([batch, batch[:, :1].flip(2)], 1)
 
     def results(in_rows):

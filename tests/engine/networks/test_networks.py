@@ -7,17 +7,22 @@ from torch import nn
 
 from archaeo_detect_plugin.core.card import InputRecipe
 from archaeo_detect_plugin.core.errors import UserError
-from archaeo_detect_plugin.core.networks import NETWORKS, find_network
+from archaeo_detect_plugin.core.networks import DEFAULT_NETWORK, NETWORKS, find_network
 from archaeo_detect_plugin.engine.device import choose_device
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
 from archaeo_detect_plugin.engine.networks import build_network, encoder_of, head_of, module_of
 from archaeo_detect_plugin.engine.networks.folding import folded, tuned_for_cpu
 
 SIMPLENET, SEGNET = find_network("simplenet", None), find_network("segnet", None)
+# The deeper ResNets share ResNet-18's code, and test_training.py takes SegNet through large patches.
+QUICK_NETWORKS = DEFAULT_NETWORK, find_network("deeplabv3plus", "resnet18"), SIMPLENET
 
 
-@pytest.mark.parametrize("spec", NETWORKS, ids=lambda spec: spec.encoder or spec.architecture)
-@pytest.mark.parametrize(("size", "bands"), [(64, 1), (256, 7)])
+@pytest.mark.parametrize(
+    ("spec", "size", "bands"),
+    [*((spec, 64, 7) for spec in NETWORKS), *((spec, 256, 1) for spec in QUICK_NETWORKS)],
+    ids=lambda value: value if isinstance(value, int) else value.encoder or value.architecture,
+)
 def test_contract(card, tmp_path, spec, size, bands):
     """Runs on the GPU where there is one."""
     card = replace(

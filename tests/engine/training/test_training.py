@@ -14,7 +14,7 @@ from archaeo_detect_plugin.core.training import TrainingPlan
 from archaeo_detect_plugin.core.training_tiles import IGNORE, TileStore, tiles_touching
 from archaeo_detect_plugin.core.validation_split import Split
 from archaeo_detect_plugin.engine.model_file import load_model, new_network, save_model
-from archaeo_detect_plugin.engine.networks import encoder_of, head_of
+from archaeo_detect_plugin.engine.networks import encoder_of, head_of, segnet
 from archaeo_detect_plugin.engine.simulation.landscape import simulate
 from archaeo_detect_plugin.engine.training import job
 from archaeo_detect_plugin.engine.training import schedule as schedules
@@ -46,6 +46,13 @@ def picture_card(card):
     return replace(card, input=InputRecipe("imagery", (0,), (1,)), classes=card.classes[:1])
 
 
+@pytest.fixture
+def narrow_segnet(monkeypatch):
+    """Every layer, with an eighth of its channels. test_networks.py runs the full width."""
+    stages = tuple((width // 8, convolutions) for width, convolutions in segnet._VGG16_STAGES)
+    monkeypatch.setattr(segnet, "_VGG16_STAGES", stages)
+
+
 def test_no_patch_touches_validation_ground(tmp_path, picture_card):
     dataset, rng = Dataset.from_request(request_for(tmp_path, picture_card)), np.random.default_rng(0)
     for source in (
@@ -71,6 +78,7 @@ def test_augmentation_keeps_labels_on_their_objects(tmp_path, picture_card):
     ("architecture", "encoder"), [("simplenet", None), ("segnet", None), ("deeplabv3plus", "slim")]
 )
 @pytest.mark.parametrize("size", [64, 256])
+@pytest.mark.usefixtures("narrow_segnet")
 def test_every_network_trains_at_both_sizes(tmp_path, picture_card, architecture, encoder, size):
     card = replace(picture_card, architecture=architecture, encoder=encoder, patch_size=size)
     job.train(request_for(tmp_path, card, seconds=0.01), lambda message: None)
@@ -143,6 +151,7 @@ def test_imagenet_weights_from_a_folder(tmp_path, picture_card):
 @pytest.mark.parametrize(
     ("architecture", "encoder"), [("simplenet", None), ("segnet", None), ("deeplabv3plus", "slim")]
 )
+@pytest.mark.usefixtures("narrow_segnet")
 def test_the_kazimi_recipe_freezes_a_pretrained_encoder(tmp_path, picture_card, architecture, encoder):
     card = replace(picture_card, architecture=architecture, encoder=encoder)
     first = request_for(tmp_path, replace(card, classes=()), objective="autoencoder", seconds=0.01)
