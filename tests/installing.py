@@ -2,8 +2,10 @@
 
 import subprocess
 import zipfile
+from pathlib import Path
 
 from archaeo_detect_plugin.core.progress import Progress
+from archaeo_detect_plugin.runtime import base_python
 
 
 class Log(Progress):
@@ -29,13 +31,23 @@ def packages_folder(python):
     return printed_by(python, "import sysconfig; print(sysconfig.get_path('purelib'))")
 
 
-def borrowing_line(lender):
-    """For a .pth file, which lends an environment the packages of another Python."""
-    return f"import sys; sys.path.append({packages_folder(lender)!a})\n"
-
-
 def borrowing_wheel(folder, lender):
-    return write_wheel(folder, "borrowed", {"borrowed.pth": borrowing_line(lender)})
+    """Its .pth file lends an environment the packages of another Python."""
+    line = f"import sys; sys.path.append({packages_folder(lender)!a})\n"
+    return write_wheel(folder, "borrowed", {"borrowed.pth": line})
+
+
+def lend_pip(monkeypatch, lender):
+    """New environments get a link to another Python's pip. Installing their own takes seconds."""
+    run_command, pip = base_python.run_command, Path(packages_folder(lender), "pip")
+
+    def run_or_link(command, *others):
+        if command[-1] == "ensurepip":
+            Path(packages_folder(command[0]), "pip").symlink_to(pip)
+        else:
+            run_command(command, *others)
+
+    monkeypatch.setattr(base_python, "run_command", run_or_link)
 
 
 def write_wheel(folder, name, files):

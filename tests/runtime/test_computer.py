@@ -17,8 +17,7 @@ from archaeo_detect_plugin.runtime.client import Engine
 from archaeo_detect_plugin.runtime.computer import choose_build, index_of, refuse_unfit_mac
 from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine
 from archaeo_detect_plugin.runtime.proof import prove_engine
-from archaeo_detect_plugin.runtime.pythons import python_in
-from tests.installing import Log, borrowing_line, packages_folder
+from tests.installing import Log
 from tests.support import engine_python
 
 ROOT = Path(__file__).parents[2]
@@ -92,22 +91,22 @@ def test_where_each_build_comes_from(monkeypatch, system, on_pypi):
 @pytest.mark.skipif(sys.platform == "darwin", reason="the GPU would work")
 def test_a_card_that_fails_the_forward_pass_is_left_alone(monkeypatch, tmp_path):
     """The real engine, told that it has an Apple GPU. It dies when it tries to use that."""
-    environment, launcher = tmp_path / "env", tmp_path / "launch.py"
-    subprocess.run([engine_python(), "-m", "venv", "--without-pip", environment], check=True)
-    Path(packages_folder(python_in(environment)), "borrowed.pth").write_text(borrowing_line(engine_python()))
+    launcher = tmp_path / "launch.py"
     launcher.write_text(
-        "import functools, runpy, torch\n"
+        "import functools, os, runpy, sys, torch\n"
+        f"sys.prefix = {str(tmp_path)!r}\n"
+        "os.environ['CUDA_VISIBLE_DEVICES'] = ''\n"
         "torch.backends.mps.is_available = functools.cache(lambda: True)\n"
         f"runpy.run_path({str(client._LAUNCHER)!r}, run_name='__main__')\n"
     )
     monkeypatch.setattr(client, "_LAUNCHER", launcher)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    proof = prove_engine(environment, Log())
+    monkeypatch.setattr("archaeo_detect_plugin.runtime.proof.python_in", lambda _: engine_python())
+    proof = prove_engine(tmp_path, Log())
     assert proof.device.startswith("CPU")
     assert "mps" in proof.gpu_failure
 
     log = Log(cancel_at="Running on")
-    with Engine(python_in(environment), log) as engine, pytest.raises(Cancelled):
+    with Engine(engine_python(), log) as engine, pytest.raises(Cancelled):
         engine.send(LoadModel(ROOT / "models/earthworks.safetensors", "auto"))
         engine.receive(BlockDetections)
     assert log.text.startswith("Running on CPU")

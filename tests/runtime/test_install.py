@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from qgis.core import QgsProcessingContext, QgsProcessingFeedback, QgsSettings
+from qgis.core import QgsProcessingContext, QgsSettings
 
 from archaeo_detect_plugin.algorithms.install_engine import InstallEngine
 from archaeo_detect_plugin.algorithms.support.engine_settings import proxy_variables
@@ -15,7 +15,8 @@ from archaeo_detect_plugin.core.errors import Cancelled, UserError
 from archaeo_detect_plugin.runtime import install
 from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine
 from archaeo_detect_plugin.runtime.locate import find_engine_python
-from tests.installing import Log, borrowing_wheel
+from archaeo_detect_plugin.runtime.proof import Proof
+from tests.installing import Log, borrowing_wheel, lend_pip
 from tests.support import engine_python
 
 
@@ -26,28 +27,32 @@ def wheels(tmp_path, monkeypatch):
     return borrowing_wheel(tmp_path / "Räder 輪", engine_python())
 
 
-def installed_by_the_algorithm(wheels, home, monkeypatch):
+def installed_by_the_algorithm(wheels, home, log, monkeypatch):
     monkeypatch.setattr("archaeo_detect_plugin.algorithms.install_engine.engine_home", lambda: home)
     given = {"WHEEL_FOLDER": str(wheels)}
-    results, succeeded = InstallEngine().create().run(given, QgsProcessingContext(), QgsProcessingFeedback())
+    results, succeeded = InstallEngine().create().run(given, QgsProcessingContext(), log)
     assert succeeded
     return Path(results["PYTHON"])
 
 
-def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path, monkeypatch):
-    settings, log = InstallSettings(tmp_path / "Žiga Čož", wheel_folder=wheels), Log()
+def test_only_a_working_engine_replaces_a_working_engine(wheels, tmp_path, log, monkeypatch):
+    """Only the last installation installs pip and loads PyTorch."""
+    settings = InstallSettings(tmp_path / "Žiga Čož", wheel_folder=wheels)
     with pytest.raises(Cancelled):
         install_engine(settings, Log(cancel_at="The engine will use"))
-    first = install_engine(settings, log)
-    assert "The engine works: PyTorch 2." in log.text
+    with monkeypatch.context() as patch:
+        lend_pip(patch, engine_python())
+        patch.setattr(install, "prove_engine", lambda *_: Proof("2", "cpu", "CPU"))
+        first = install_engine(settings, Log())
 
-    install.REQUIREMENTS.write_text("torch==2.14.1\nborrowed==2\n")
-    with pytest.raises(UserError, match="The folder of packages lacks one"):
-        install_engine(settings, Log())
+        install.REQUIREMENTS.write_text("torch==2.14.1\nborrowed==2\n")
+        with pytest.raises(UserError, match="The folder of packages lacks one"):
+            install_engine(settings, Log())
     assert find_engine_python(None, settings.home) == first
 
     install.REQUIREMENTS.write_text("borrowed==1\n")
-    second = installed_by_the_algorithm(wheels, settings.home, monkeypatch)
+    second = installed_by_the_algorithm(wheels, settings.home, log, monkeypatch)
+    assert "The engine works: PyTorch 2." in str(log)
     assert find_engine_python(None, settings.home) == second
     assert list(settings.home.glob("env-*")) == [second.parents[1]]
 
@@ -61,6 +66,7 @@ def test_the_manuals_command_fills_a_wheel_folder(wheels, tmp_path):
 
 
 def test_pip_goes_through_qgis_proxy(wheels, tmp_path, monkeypatch, qgis_app):
+    lend_pip(monkeypatch, engine_python())
     asked = []
 
     class Proxy(BaseHTTPRequestHandler):

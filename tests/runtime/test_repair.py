@@ -17,7 +17,8 @@ from archaeo_detect_plugin.runtime.base_python import Downloads, create_environm
 from archaeo_detect_plugin.runtime.install import InstallSettings, install_engine
 from archaeo_detect_plugin.runtime.locate import find_engine_python
 from archaeo_detect_plugin.runtime.proof import Proof
-from tests.installing import Log, printed_by, write_wheel
+from tests.installing import Log, lend_pip, printed_by, write_wheel
+from tests.support import engine_python
 
 VERSION = pythons.qgis_python_version()
 
@@ -45,6 +46,7 @@ def installed(tmp_path_factory):
         patch.setattr(install, "REQUIREMENTS", folder / "requirements.txt")
         patch.setattr(install, "index_of", lambda build: None)
         patch.setattr(install, "prove_engine", lambda *_: Proof("2", "cpu", "CPU"))
+        lend_pip(patch, engine_python())
         patch.setenv("PIP_CONFIG_FILE", os.devnull)
         patch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.server_port}/")
         patch.setenv("PIP_TRUSTED_HOST", "127.0.0.1")  # or pip would not cache what comes over plain HTTP
