@@ -62,7 +62,7 @@ class Encoder(nn.Module):
         return functional.avg_pool2d(first, 3, 2, 1, count_include_pad=False), self.layer2(first)
 
     def load_imagenet(self, weights: Mapping[str, Tensor]) -> None:
-        folded = {}
+        folded: dict[str, Tensor] = {}
         for name, layer in self.named_modules():
             if not isinstance(layer, nn.Conv2d):
                 continue
@@ -94,7 +94,8 @@ class Whitening(nn.Module):
 
     def fit(self, sample: Tensor) -> None:
         """To the principal components of these rows."""
-        self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
+        self.mean = sample.mean(0)
+        deviation = sample.std(0, correction=0)
         deviation += 0.1 * deviation.mean() + 1e-6
         standard = (sample - self.mean) / deviation
         variances, axes = torch.linalg.eigh(standard.T @ standard / len(standard))

@@ -19,7 +19,8 @@ from ..patches.source import as_batch, outputs_of
 from ..validation.verdict_check import VerdictCheck
 
 # A verdict pushes no further than these probabilities, so that it changes no more than it must.
-_SURELY_NOT, _SURELY = 0.7, 0.95
+# A rejected candidate goes so far below the threshold at which it was found, or to the least given here.
+_BELOW_THRESHOLD, _LEAST_REJECTED, _ACCEPTED = 0.25, 0.3, 0.95
 # Each patch's verdicts count as this many cells, however small or large the objects are.
 _VERDICT_CELLS = 100
 # A candidate without a verdict is held only lightly, and so can follow the rejected ones that it is like.
@@ -51,7 +52,8 @@ class ReviewObjective:
         )
         held = ~_grown(judged) & ((labels != IGNORE) | simulated_site)
         drift = (_divergence(earlier, logs) * weights * held).sum()
-        return (drift / _VERDICT_CELLS + _disagreement(logs, labels, judged)) / len(patches)
+        rejected = max(_LEAST_REJECTED, self.check.threshold - _BELOW_THRESHOLD)
+        return (drift / _VERDICT_CELLS + _disagreement(logs, labels, judged, rejected)) / len(patches)
 
     def validate(self, network: nn.Module) -> dict[str, Any]:
         outcome = self.check.run(network)
@@ -71,9 +73,10 @@ def _divergence(earlier: Tensor, logs: Tensor) -> Tensor:
     return (earlier * (earlier.clamp(min=1e-8).log() - logs[:, : earlier.shape[1]])).sum(1)
 
 
-def _disagreement(logs: Tensor, labels: Tensor, judged: Tensor) -> Tensor:
+def _disagreement(logs: Tensor, labels: Tensor, judged: Tensor, rejected: float) -> Tensor:
+    """`rejected` is the probability of a site that a rejected candidate may keep."""
     right = logs.gather(1, torch.where(judged, labels, BACKGROUND)[:, None])[:, 0]
-    errors = (torch.where(labels == BACKGROUND, _SURELY_NOT, _SURELY).log() - right).relu() * judged
+    errors = (torch.where(labels == BACKGROUND, 1 - rejected, _ACCEPTED).log() - right).relu() * judged
     return (errors.sum((1, 2)) / judged.sum((1, 2)).clamp(min=1)).sum()
 
 
