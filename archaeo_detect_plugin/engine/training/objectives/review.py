@@ -81,6 +81,13 @@ def _disagreement(logs: Tensor, labels: Tensor, judged: Tensor, rejected: float)
 
 
 def _grown(cells: Tensor) -> Tensor:
-    side, reach = 2 * CLEARANCE_CELLS + 1, CLEARANCE_CELLS
-    across = torch.max_pool2d(cells.float(), (1, side), 1, (0, reach))
-    return torch.max_pool2d(across, (side, 1), 1, (reach, 0)) > 0
+    """By the clearance on every side. Max pooling gives the same, but slowly on a CPU."""
+    across = cells.clone()
+    for step in range(1, CLEARANCE_CELLS + 1):
+        across[..., step:] |= cells[..., :-step]
+        across[..., :-step] |= cells[..., step:]
+    grown = across.clone()
+    for step in range(1, CLEARANCE_CELLS + 1):
+        grown[..., step:, :] |= across[..., :-step, :]
+        grown[..., :-step, :] |= across[..., step:, :]
+    return grown
