@@ -81,8 +81,9 @@ def _locked_folder(parent: Path, prefix: str, mode: int) -> Iterator[Path]:
 
 
 def _clear_abandoned(parent: Path, prefix: str, own: Path) -> None:
-    user, entries = owner_of(own), list(parent.iterdir())
-    others = [path for path in entries if path.name.startswith(prefix) and path != own]
+    # The system's temporary folder may hold thousands of entries, and this runs several times in a job.
+    user, names = owner_of(own), os.listdir(parent)  # noqa: PTH208
+    others = [parent / name for name in names if name.startswith(prefix) and name != own.name]
     for folder in others:
         with suppress(OSError):
             if not folder.is_symlink() and owner_of(folder) == user and _is_abandoned(folder, prefix):
@@ -90,7 +91,7 @@ def _clear_abandoned(parent: Path, prefix: str, own: Path) -> None:
                 _remove(folder)
     # A run that writes a partial file beside its output has a draft folder there too.
     if prefix == _DRAFT and not any(folder.exists() for folder in others):
-        _clear_partial_files(entries, user, 0 if others else _HOUR)
+        _clear_partial_files((parent / name for name in names), user, 0 if others else _HOUR)
 
 
 def _is_abandoned(folder: Path, prefix: str) -> bool:
