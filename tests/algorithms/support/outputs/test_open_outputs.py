@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 import stat
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -45,10 +45,14 @@ def windows_rules(monkeypatch):
     if not descriptors.is_dir():
         pytest.skip("This system does not list a program's open files.")
 
+    def open_files():
+        for link in descriptors.iterdir():
+            with suppress(FileNotFoundError):  # closed since it was listed
+                yield os.readlink(link)  # noqa: PTH115
+
     def refusing(action, count):
         def refuse_if_open(*paths, **options):
-            open_files = {os.path.realpath(link) for link in descriptors.iterdir()}
-            if open_files & {os.path.realpath(path) for path in paths[:count]}:
+            if set(open_files()) & {os.path.realpath(path) for path in paths[:count]}:
                 raise PermissionError(13, "The process cannot access the file")
             return action(*paths, **options)
 
