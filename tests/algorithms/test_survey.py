@@ -16,9 +16,12 @@ from tests import landscape, support
 from tests.support import DATA, Log, needs_real_data, place, read_layer
 from tests.tiles import CORNER, SHIFT, exactly, km2_by_status, write_tile, write_tiles
 
+# Quicker than the usual shift, for tests that are not about the edges of blocks.
+IN_ONE_BLOCK = 0, 0
 
-def assert_finds_the_landscape(source):
-    found = [(row["class"], *np.subtract(place(row), (SHIFT[0], -SHIFT[1]))) for row in read_layer(source)]
+
+def assert_finds_the_landscape(source, shift=SHIFT):
+    found = [(row["class"], *np.subtract(place(row), (shift[0], -shift[1]))) for row in read_layer(source)]
     assert len(found) == len(landscape.SITES)
     for site in landscape.SITES:
         assert any(name == site.name and np.hypot(x - site.east, y - site.south) < 2 for name, x, y in found)
@@ -139,16 +142,14 @@ def test_tiles_may_differ_in_every_way(survey, tmp_path):
     assert survey()["searched"] == 0
 
 
-@pytest.fixture
-def two_places(tmp_path):
-    """The landscape, and a tile 3 km east of it."""
-    heights = landscape.heights()
-    far = write_tile(tmp_path / "tiles" / "far.tif", heights, Window(0, 0, 200, 200), shift=(3500, 0))
-    return [far, *write_tiles(tmp_path / "tiles", heights)]
+def write_far_tile(folder):
+    """3 km east of the landscape."""
+    return write_tile(folder / "far.tif", landscape.heights(), Window(0, 0, 200, 200), shift=(3500, 0))
 
 
-def test_only_what_has_changed_is_searched_again(survey, two_places, colour_model, tmp_path):
-    far = two_places[0]
+def test_only_what_has_changed_is_searched_again(survey, tmp_path):
+    write_tiles(tmp_path / "tiles", landscape.heights())
+    far = write_far_tile(tmp_path / "tiles")
     first = survey()
     rows = exactly(first["OUTPUT"])
     assert (first["searched"], survey()["searched"]) == (5, 0)
@@ -183,21 +184,23 @@ def test_another_model_under_the_same_name_starts_afresh(survey, tmp_path):
 
 
 @pytest.mark.parametrize("damage", ["cut", "garbled", "empty", "hillshade"])
-def test_a_damaged_tile_is_named_and_the_rest_is_written(survey, two_places, tmp_path, damage):
-    far, whole = two_places[0], two_places[0].read_bytes()
+def test_a_damaged_tile_is_named_and_the_rest_is_written(survey, tmp_path, damage):
+    write_tiles(tmp_path / "tiles", landscape.heights(), shift=IN_ONE_BLOCK)
+    far = write_far_tile(tmp_path / "tiles")
+    whole = far.read_bytes()
     if damage == "hillshade":
         gdal.DEMProcessing(str(far), str(shutil.copy(far, tmp_path)), "hillshade").Close()
     else:
         far.write_bytes({"cut": whole[: len(whole) // 2], "garbled": whole[::-1], "empty": b""}[damage])
     with pytest.raises(QgsProcessingException, match=r"incomplete: 1 file could.*far\.tif"):
         survey()
-    assert_finds_the_landscape(tmp_path / "found.gpkg")
+    assert_finds_the_landscape(tmp_path / "found.gpkg", IN_ONE_BLOCK)
     (marked,) = (row for row in read_layer(tmp_path / "coverage.gpkg") if row["status"] == "unreadable")
     assert marked["tiles"] == "far.tif"
     assert marked["area_km2"] == (pytest.approx(0.01) if damage in ("cut", "hillshade") else None)
     with pytest.raises(QgsProcessingException, match=r"incomplete_output\.gpkg"):
         survey(OUTPUT="TEMPORARY_OUTPUT", WORK_FOLDER=tmp_path / "found_work")
-    assert_finds_the_landscape(tmp_path / "found_work" / "incomplete_output.gpkg")
+    assert_finds_the_landscape(tmp_path / "found_work" / "incomplete_output.gpkg", IN_ONE_BLOCK)
     far.write_bytes(whole)
     assert survey()["searched"] == 1
 
@@ -235,17 +238,18 @@ def test_a_folder_without_tiles_is_refused(survey, tmp_path, files, options, cau
 
 
 def test_heights_in_an_unknown_unit_are_refused_before_the_start(survey, tmp_path):
-    write_tiles(tmp_path / "tiles", (landscape.heights() * 100).round().astype(np.int16), crs="")
+    centimetres = (landscape.heights() * 100).round().astype(np.int16)
+    write_tiles(tmp_path / "tiles", centimetres, shift=IN_ONE_BLOCK, crs="")
     with pytest.raises(QgsProcessingException, match="HEIGHT_FACTOR"):
         survey()
     assert not list(tmp_path.rglob("*.block"))
     results = survey(HEIGHT_FACTOR=0.01, CRS=landscape.CRS)
-    assert_finds_the_landscape(results["OUTPUT"])
+    assert_finds_the_landscape(results["OUTPUT"], IN_ONE_BLOCK)
     assert read_layer(results["OUTPUT"])[0]["shape"].GetSpatialReference().GetAuthorityCode(None) == "32633"
 
 
 def test_both_layers_load_styled(loaded, tmp_path):
-    write_tiles(tmp_path / "tiles", landscape.heights())
+    write_tiles(tmp_path / "tiles", landscape.heights(), shift=IN_ONE_BLOCK)
     layers = loaded(
         "survey", FOLDER=str(tmp_path / "tiles"), WORK_FOLDER=str(tmp_path), OUTPUT=True, OUTPUT_COVERAGE=True
     )

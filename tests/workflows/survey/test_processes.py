@@ -9,7 +9,6 @@ import threading
 import time
 from contextlib import ExitStack
 
-import numpy as np
 import psutil
 import pytest
 from qgis.core import QgsProcessingException
@@ -17,16 +16,19 @@ from qgis.core import QgsProcessingException
 from tests import landscape
 from tests.clean_profile import flags
 from tests.support import Log, wait_until
-from tests.tiles import exactly, write_tiles
+from tests.tiles import SHIFT, exactly, write_tiles
 
 LOW = {"THRESHOLD": 0.05}
+BLOCKS, BLOCK_M = 16, 840
 
 
 @pytest.fixture(scope="module")
 def tiles(tmp_path_factory):
-    """A strip that runs through seven rows of blocks."""
+    """Four patches of ground from north to south, each on a corner where four blocks meet."""
     folder = tmp_path_factory.mktemp("tiles")
-    write_tiles(folder, np.pad(landscape.heights()[:, :256], ((0, 9000), (0, 0)), "symmetric"), 1000, 256)
+    for number in range(4):
+        heights, shift = landscape.heights(seed=number), (SHIFT[0], SHIFT[1] - 2 * BLOCK_M * number)
+        write_tiles(folder / str(number), heights[:400, :256], 300, 256, shift=shift)
     return folder
 
 
@@ -35,7 +37,7 @@ def expected(run, tiles, tmp_path_factory):
     rows = exactly(
         run("survey", FOLDER=tiles, OUTPUT=tmp_path_factory.mktemp("whole") / "o.gpkg", **LOW)["OUTPUT"]
     )
-    assert len(rows) > 100
+    assert len(rows) > 20
     return rows
 
 
@@ -58,7 +60,7 @@ def test_two_kills_and_then_two_runs_at_once_give_the_same_layer(profile, tiles,
             wait_until(lambda before=before: blocks_in(work) > before or process.poll() is not None)
             time.sleep(rng.uniform(0, 0.03))
             process.kill()
-    assert 2 <= blocks_in(work) < 14
+    assert 2 <= blocks_in(work) < BLOCKS
     assert [process.wait(120) for process in [start("a.gpkg"), start("b.gpkg")]] == [0, 0]
     assert exactly(tmp_path / "a.gpkg") == exactly(tmp_path / "b.gpkg") == expected
 
@@ -71,7 +73,7 @@ def test_a_cancel_keeps_the_finished_blocks(run, tiles, expected, tmp_path):
     assert not given["OUTPUT"].exists()
     log = Log()
     assert exactly(run("survey", log, **given)["OUTPUT"]) == expected
-    assert "still to be searched: 9 of 14," in str(log)
+    assert f"still to be searched: {BLOCKS - 5} of {BLOCKS}," in str(log)
 
 
 @pytest.fixture
@@ -121,7 +123,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_layer(
     address = json.loads(file.read_text())["address"]
     results = run("survey", FOLDER=tiles, SCHEDULER=address, OUTPUT=tmp_path / "o.gpkg", **LOW)
     killer.join()
-    assert stored_at_the_kill[0] < 14
+    assert stored_at_the_kill[0] < BLOCKS
     assert len(workers[1].children()) == 1
     assert exactly(results["OUTPUT"]) == expected
     area = "500620,500920,6650000,6650300"
