@@ -25,6 +25,8 @@ demo: zip $(ENGINE_READY)
 	$(IN_QGIS) python -m docs.demo $(if $(DTM),"$(DTM)")
 
 # The engine's tests run beside the others, and the target fails if either set does.
+# Tests start hundreds of engines. With huge pages, Linux spends less time on giving each its memory.
+test: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
 test: zip $(ENGINE_READY) $(OLD_PYTHON)
 	OMP_NUM_THREADS=1 "$(ARCHAEO_PYTHON)" -m pytest tests/engine > build/engine-tests.log 2>&1 & engine=$$!; \
 	$(IN_QGIS) OMP_NUM_THREADS=1 python -m pytest tests --ignore tests/engine -n 2 --dist worksteal; in_qgis=$$?; \
