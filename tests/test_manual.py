@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -32,20 +33,27 @@ def commands_of(page):
     return [shlex.split(line, comments=True) for line in lines if not line.startswith(tuple(ELSEWHERE))]
 
 
-@pytest.fixture
-def users_files(run, weights, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def originals(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
     heights = landscape.heights(rows=600, columns=600)
     for name in ("dtm", "north", "south"):
-        landscape.write_raster(tmp_path / f"{name}.tif", heights)
-    write_tiles(tmp_path / "tiles", heights, 300, 300)
+        landscape.write_raster(folder / f"{name}.tif", heights)
+    write_tiles(folder / "tiles", heights, 300, 300)
     landscape.write_raster(
-        tmp_path / "tm.tif", np.random.default_rng(0).integers(1, 255, (7, 60, 60), np.uint8)
+        folder / "tm.tif", np.random.default_rng(0).integers(1, 255, (7, 60, 60), np.uint8)
     )
     barrows = [(support.point(site.east, site.south), {"kind": site.name}) for site in landscape.SITES[:5]]
-    support.write_layer(tmp_path / "inventory.gpkg", barrows)
-    support.write_layer(tmp_path / "south.gpkg", [(support.box(0, 0, 300, 300), {})])
-    run("detect", INPUT=tmp_path / "dtm.tif", OUTPUT=tmp_path / "reviewed.gpkg")
-    support.edit_layer(tmp_path / "reviewed.gpkg", {0: {"verdict": "accepted"}, 1: {"verdict": "rejected"}})
+    support.write_layer(folder / "inventory.gpkg", barrows)
+    support.write_layer(folder / "south.gpkg", [(support.box(0, 0, 300, 300), {})])
+    run("detect", INPUT=folder / "dtm.tif", OUTPUT=folder / "reviewed.gpkg")
+    support.edit_layer(folder / "reviewed.gpkg", {0: {"verdict": "accepted"}, 1: {"verdict": "rejected"}})
+    return folder
+
+
+@pytest.fixture
+def users_files(originals, weights, tmp_path, monkeypatch):
+    shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DASK_TEMPORARY_DIRECTORY", str(tmp_path))
 
