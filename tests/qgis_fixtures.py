@@ -75,9 +75,20 @@ def at_most_the_idle_engine_is_left():
 
 
 @pytest.fixture
-def short_epochs(monkeypatch):
-    """Training takes two steps an epoch."""
-    monkeypatch.setattr(client, "_LAUNCHER", Path(__file__).with_name("short_epochs.py"))
+def steps_per_epoch(monkeypatch, tmp_path_factory):
+    def set_steps(steps):
+        launcher = tmp_path_factory.mktemp("launcher") / "launch.py"
+        script = str(Path(__file__).with_name("short_epochs.py"))
+        launcher.write_text(f"import runpy\nrunpy.run_path({script!a})['launch']({steps})\n")
+        monkeypatch.setattr(client, "_LAUNCHER", launcher)
+
+    return set_steps
+
+
+@pytest.fixture
+def short_epochs(steps_per_epoch):
+    """For a test that does not ask what a network learns."""
+    steps_per_epoch(2)
 
 
 @pytest.fixture(scope="session")

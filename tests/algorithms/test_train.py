@@ -114,7 +114,8 @@ def test_a_seed_repeats_a_run(train, short_epochs, tmp_path):
     assert weights(5) == weights(5) != weights(6)
 
 
-def test_areas_from_a_selection_in_a_scratch_layer_on_two_rasters(train, tmp_path, log):
+def test_areas_from_a_selection_in_a_scratch_layer_on_two_rasters(train, steps_per_epoch, tmp_path, log):
+    steps_per_epoch(40)
     rasters, rows = [], []
     for offset in (0, 1000):
         grey = dark_picture(300, 300)[0]

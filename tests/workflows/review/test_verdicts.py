@@ -117,8 +117,9 @@ def test_a_review_that_cannot_teach_is_refused(run, dtm, detections, tmp_path, v
         )
 
 
-def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, tmp_path):
+def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, steps_per_epoch, tmp_path):
     """Red and magenta discs look alike to the first model. Some of each are reviewed."""
+    steps_per_epoch(30)
     picture, rng = support.dark_picture(768, 768), np.random.default_rng(0)
     for number, (row, column) in enumerate(np.ndindex(8, 8)):
         row, column = 96 * np.array([row, column]) + rng.integers(24, 72, 2)
@@ -204,11 +205,17 @@ def test_notes_drawn_shapes_and_corrected_outlines_outlive_a_rerun(run, dtm, det
     assert read_layer(run("detect", INPUT=dtm, OUTPUT=detections)["OUTPUT"])[0]["shape"].Equals(wider)
 
 
+@pytest.fixture
+def small_dtm(tmp_path):
+    """With a barrow and a crater."""
+    return landscape.write_raster(tmp_path / "small.tif", landscape.heights()[:250, :120])
+
+
 @pytest.mark.parametrize("suffix", ["geojson", "shp", "gml", "kml", "fgb"])
-def test_only_a_result_that_was_worked_on_is_backed_up(run, dtm, tmp_path, suffix):
+def test_only_a_result_that_was_worked_on_is_backed_up(run, small_dtm, tmp_path, suffix):
     for _ in range(2):
-        path = run("detect", INPUT=dtm, OUTPUT=tmp_path / f"o.{suffix}")["OUTPUT"]
+        path = run("detect", INPUT=small_dtm, OUTPUT=tmp_path / f"o.{suffix}")["OUTPUT"]
     assert not list(tmp_path.glob("*reviewed*"))
     if suffix in ("geojson", "shp"):
-        run("detect", INPUT=dtm, OUTPUT=edit_layer(path, {0: {"owner": "Lind"}}))
+        run("detect", INPUT=small_dtm, OUTPUT=edit_layer(path, {0: {"owner": "Lind"}}))
         assert read_layer(tmp_path / "o.reviewed-1.gpkg")[0]["owner"] == "Lind"

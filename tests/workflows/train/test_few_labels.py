@@ -35,7 +35,8 @@ def found_among(sites, path):
     return sum(bool((np.hypot(*(places - (site.east, site.south)).T) < 3).any()) for site in sites)
 
 
-def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
+def test_pretraining_then_the_kazimi_recipe(run, steps_per_epoch, cemetery, inventory, tmp_path):
+    steps_per_epoch(50)
     first = run(
         "pretrain",
         INPUT=[cemetery],
@@ -49,6 +50,7 @@ def test_pretraining_then_the_kazimi_recipe(run, cemetery, inventory, tmp_path):
     assert (tmp_path / "first.html").read_text("utf-8").count('alt="what it reproduced"') == 8
     with pytest.raises(QgsProcessingException, match="only pretrained"):
         run("detect", INPUT=cemetery, MODEL=first["OUTPUT"], OUTPUT="memory:")
+    steps_per_epoch(2)
     run(
         "train",
         INPUT=[cemetery],

@@ -76,7 +76,10 @@ def own_review(run, colour_model, tmp_path):
     )
 
 
-def test_rejections_alone_correct_the_model_that_the_layer_remembers(run, own_review, tmp_path):
+def test_rejections_alone_correct_the_model_that_the_layer_remembers(
+    run, steps_per_epoch, own_review, tmp_path
+):
+    steps_per_epoch(40)
     given, _ = own_review
     model = run("train", **given, EPOCHS=1)["OUTPUT"]
     run("detect", INPUT=given["INPUT"], MODEL=model, OUTPUT=tmp_path / "after.gpkg")
