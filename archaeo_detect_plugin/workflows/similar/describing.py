@@ -23,7 +23,7 @@ from ..shared.search import BlockCoverage
 from .feature_cache import RasterFeatures
 from .rasters import GridOfRasters
 
-_SAMPLES, _MOST_SAMPLES, _MOST_TRIES = 20, 60, 600
+_SAMPLES, _MOST_SAMPLES, _MOST_TRIES = 64, 128, 600
 _LEAST_SHARE_WITH_DATA = 0.02
 _CHIPS_A_REQUEST = 32
 
