@@ -117,9 +117,8 @@ def test_a_review_that_cannot_teach_is_refused(run, dtm, detections, tmp_path, v
         )
 
 
-def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, steps_per_epoch, tmp_path):
+def test_rejections_teach_and_the_unreviewed_are_not_taught_away(run, tmp_path):
     """Red and magenta discs look alike to the first model. Some of each are reviewed."""
-    steps_per_epoch(30)
     picture, rng = support.dark_picture(768, 768), np.random.default_rng(0)
     for number, (row, column) in enumerate(np.ndindex(8, 8)):
         row, column = 96 * np.array([row, column]) + rng.integers(24, 72, 2)
