@@ -31,8 +31,9 @@ def found_at(sites, rows):
     return [bool((np.hypot(*(places - (site.east, site.south)).T) < 4).any()) for site in sites]
 
 
-def test_a_review_sticks_and_spares_the_sites_that_nobody_was_shown(run, tmp_path):
+def test_a_review_sticks_and_spares_the_sites_that_nobody_was_shown(run, steps_per_epoch, tmp_path):
     """The search had an area and a least size. Beyond them lie barrows, and in them lie square heaps."""
+    steps_per_epoch(30)
     heights, (south, east) = landscape.heights(MOUNDS, 640, 640), (np.mgrid[:640, :640] + 0.5) / 2
     heaps = [landscape.Site("heap", 65, 70 + 60 * row, 8) for row in range(4)]
     for heap in heaps:
