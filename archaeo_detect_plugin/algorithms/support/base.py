@@ -10,12 +10,13 @@ from typing import Any
 from osgeo import gdal
 from qgis.core import (  # type: ignore[attr-defined]
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
 )
-from qgis.PyQt.QtCore import QCoreApplication, QDir
+from qgis.PyQt.QtCore import QCoreApplication, QDir, QThread
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import Cancelled, UserError
@@ -66,7 +67,7 @@ class Algorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        with _one_line_errors():
+        with _one_line_errors(), _crs_outliving_the_thread():
             # The batch dialog does not check.
             if problem := first_problem(self, parameters, context):
                 raise UserError(problem)
@@ -82,7 +83,7 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         progress = FeedbackProgress(feedback)
-        with _one_line_errors(), self._outputs.drafting():
+        with _one_line_errors(), _crs_outliving_the_thread(), self._outputs.drafting():
             for note in self.notes:
                 progress.warn(note)
             results = self.work(self._outputs, context, progress)
@@ -128,3 +129,16 @@ def _one_line_errors() -> Iterator[None]:
             f"disk has room, also for temporary files in {QDir.tempPath()}, and that no other program has it "
             "open."
         ) from None
+
+
+@contextmanager
+def _crs_outliving_the_thread() -> Iterator[None]:
+    """When a thread ends, QGIS empties each cached CRS that it made, even one that a layer still uses.
+
+    That CRS would then be unusable until QGIS is restarted. One that is no longer in the cache is spared.
+    """
+    try:
+        yield
+    finally:
+        if QThread.currentThread() != QCoreApplication.instance().thread():
+            QgsCoordinateReferenceSystem.invalidateCache()
