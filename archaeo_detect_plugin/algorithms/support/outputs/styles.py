@@ -82,7 +82,8 @@ def show_class(layer: QgsVectorLayer, name: str) -> None:
         points = layer.geometryType() == Qgis.GeometryType.Point
         renderer.addCategory(QgsRendererCategory(name, _symbol(colour, points), name))
         show_verdicts(layer)
-        layer.emitStyleChanged()
+        # The legend follows only a new renderer.
+        layer.setRenderer(renderer.clone())
 
 
 def style_named_points(layer: QgsMapLayer | None) -> None:
