@@ -166,7 +166,9 @@ def loaded(provider, log):
         }
 
     contexts = []
-    return loaded
+    yield loaded
+    # Their layers must close before QGIS shuts GDAL down.
+    contexts.clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """A run's outputs. Each is written as a draft, and replaces an earlier file only when all are whole."""
 
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -66,7 +67,8 @@ class Outputs:
     def __init__(
         self, algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
     ) -> None:
-        self._algorithm, self._parameters = algorithm, parameters
+        # The algorithm holds this object. A cycle would keep its input layers open after the job.
+        self._algorithm, self._parameters = weakref.proxy(algorithm), parameters
         self._inputs: Sequence[FileInUse] = ()
         self._outputs: dict[str, _Output] = {}
         self._draft_folders = ExitStack()
