@@ -54,6 +54,12 @@ def test_scattered_gaps_and_empty_lines_hide_nothing(search):
     assert mended["SEARCHED_KM2"] == pytest.approx(0.072, rel=0.02)
 
 
+def test_stray_returns_from_trees_hide_nothing(search):
+    rng = np.random.default_rng(0)
+    stray = np.where(rng.random(GROUND.shape) < 0.02, rng.uniform(3, 20, GROUND.shape), 0)
+    assert len(sites_found(search(GROUND + stray.astype(np.float32)))) == len(landscape.SITES)
+
+
 def _in_centimetres(heights):
     return np.hstack([heights[:, :200], heights[:, 200:] * 100])
 

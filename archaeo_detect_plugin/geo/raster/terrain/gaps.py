@@ -21,8 +21,8 @@ def widest_gap(cell_m: float) -> int:
 
 
 def gap_margin(widest: int) -> int:
-    """How far from a cell `fill_gaps` looks."""
-    return 2 * widest + 1 + 2 * _THIN_PLATE_ROUNDS
+    """How far from a cell `fill_gaps` looks, with one cell more to tell whether those are spikes."""
+    return 2 * widest + 2 + 2 * _THIN_PLATE_ROUNDS
 
 
 def fill_gaps(heights: np.ndarray, widest: int) -> None:

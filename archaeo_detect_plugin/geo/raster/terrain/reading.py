@@ -17,6 +17,7 @@ from ..coverage import SURFACE, TOO_COARSE, WRONG_UNIT, Cause
 from ..resampling import Cells
 from . import enlargement
 from .gaps import fill_gaps, gap_margin, widest_gap
+from .spikes import spikes
 from .surface import COARSEST_M, judge_surface
 
 # Cells this many times a model's are too coarse to show what it looks for.
@@ -54,6 +55,7 @@ class Terrain:
         self._measured, self._cell_m, self._stride = cells, cell_m, cells_per_metre(cell_m)
         self._last: tuple[Window, np.ndarray] | None = None
         self._unfit: np.ndarray | None = None
+        self._drops_spikes = bool(model_cell_m)
         if model_cell_m and window.cells:
             column, row = gdal.ApplyGeoTransform(gdal.InvGeoTransform(cells.transform), 0, 0)
             down, across = math.ceil(row - 1e-3), math.ceil(column - 1e-3)
@@ -108,10 +110,12 @@ class Terrain:
         inside = around.clipped(self._measured.extent)
         heights = self._measured.read(inside)[0]
         empty = np.isnan(heights)
+        if self._drops_spikes:
+            empty[spikes(heights, self._cell_m)] = True
         if not empty.any():
             return heights[window.within(inside)], None
         padded = np.full(around.shape, np.nan, np.float32)
-        padded[inside.within(around)] = heights
+        padded[inside.within(around)] = np.where(empty, np.float32(np.nan), heights)
         fill_gaps(padded, widest)
         return padded[window.within(around)], empty[window.within(inside)]
 
