@@ -108,7 +108,7 @@ def _real(store: TileStore, heights: np.ndarray, mounds: np.ndarray, cuts: np.nd
     heights = np.pad(heights, (0, 256), constant_values=np.nan)
     labels = np.zeros(heights.shape, np.uint8)
     rows, columns = np.ogrid[: heights.shape[0], : heights.shape[1]]
-    near, whole = set(), Window(0, 0, labels.shape[0], labels.shape[1])
+    near, whole = set(), Window(0, 0, rows.size, columns.size)
     for row, column in mounds:
         labels[np.hypot(rows + 0.5 - row, columns + 0.5 - column) <= 15] = 1
         around = Window.around(row, column, row, column).grown(64).clipped(whole)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 BRITISH_GRID, IRISH_GRID = "EPSG:27700", "EPSG:29903"
 # Five rows of five squares, from the north-west. There is no I.
-_SQUARES = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+_SQUARES = "ABCDEFGHJKLMNOPQRSTUVWXYZ"  # pragma: allowlist secret
 # Registers put "Centred" or "c." before the reference of a large site.
 _REFERENCE = re.compile(
     r"(?:CENTRED |C\. ?)?(?P<major>[HJNOST])?(?P<minor>[A-HJ-Z])[ /-]?"

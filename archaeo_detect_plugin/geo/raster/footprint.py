@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple
 from itertools import groupby
-from xml.etree import ElementTree
+from xml.etree import ElementTree  # nosec B405
 
 import numpy as np
 from osgeo import gdal
@@ -74,7 +74,7 @@ def _virtual_windows(band: gdal.Band) -> list[Window]:
     windows = []
     # GDAL writes this text itself, from the sources that it has already parsed.
     for text in (band.GetMetadata("vrt_sources") or {}).values():
-        place = ElementTree.fromstring(text).find("DstRect")
+        place = ElementTree.fromstring(text).find("DstRect")  # nosec B314
         if place is None:
             return whole
         left, top, width, height = (float(place.attrib[name]) for name in ("xOff", "yOff", "xSize", "ySize"))

@@ -77,13 +77,13 @@ def _layer_names(dataset: gdal.Dataset) -> list[str]:
 
 
 def _recorded_layers(dataset: gdal.Dataset) -> set[str]:
-    if not list(query(dataset, f"SELECT name FROM sqlite_master WHERE name = '{_TABLE}'")):
+    if not list(query(dataset, f"SELECT name FROM sqlite_master WHERE name = '{_TABLE}'")):  # nosec B608
         return set()
-    return {name for (name,) in query(dataset, f"SELECT DISTINCT layer FROM {_TABLE}")}
+    return {name for (name,) in query(dataset, f"SELECT DISTINCT layer FROM {_TABLE}")}  # nosec B608
 
 
 def _parts(dataset: gdal.Dataset, layer: str) -> Iterator[bytes]:
-    sql = f"SELECT data FROM {_TABLE} WHERE layer = '{_key(layer)}' ORDER BY part"
+    sql = f"SELECT data FROM {_TABLE} WHERE layer = '{_key(layer)}' ORDER BY part"  # nosec B608
     return (data for (data,) in query(dataset, sql))
 
 
@@ -93,9 +93,9 @@ def _replace_parts(dataset: gdal.Dataset, layer: str, parts: Iterable[bytes]) ->
         f"CREATE TABLE IF NOT EXISTS {_TABLE} "
         "(layer TEXT, part INTEGER, data BLOB, PRIMARY KEY (layer, part))"
     )
-    dataset.ExecuteSQL(f"DELETE FROM {_TABLE} WHERE layer = '{key}'")
+    dataset.ExecuteSQL(f"DELETE FROM {_TABLE} WHERE layer = '{key}'")  # nosec B608
     for number, part in enumerate(parts):
-        dataset.ExecuteSQL(f"INSERT INTO {_TABLE} VALUES ('{key}', {number}, X'{part.hex()}')")
+        dataset.ExecuteSQL(f"INSERT INTO {_TABLE} VALUES ('{key}', {number}, X'{part.hex()}')")  # nosec B608
 
 
 def _key(layer: str) -> str:
