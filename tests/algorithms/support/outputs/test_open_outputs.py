@@ -18,6 +18,7 @@ from qgis.core import (
     QgsSingleBandPseudoColorRenderer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEvent
 
 from tests import support
 from tests.landscape import write_raster
@@ -69,7 +70,10 @@ def test_loaded_layers_are_released_and_show_the_new_result(
     outputs = {"OUTPUT": tmp_path / f"o.{suffix}", "OUTPUT_CLASSES": tmp_path / "c.tif"}
     detect(**outputs)
     layer = project.addMapLayer(QgsVectorLayer(str(outputs["OUTPUT"]), "mine"))
+    assert len(list(layer.getFeatures())) == 1  # as drawing it would, which leaves a connection open
     layer.setSubsetString("class = 'mound'")
+    # QGIS closes that one in its event loop, which would run before the user pressed Run.
+    QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     layer.renderer().symbol().setOpacity(0.25)
     (tmp_path / "link").symlink_to(tmp_path)
     raster = project.addMapLayer(QgsRasterLayer(str(tmp_path / "link" / "c.tif"), "classes"))
