@@ -9,7 +9,7 @@ from ....core.neighbourhoods import covered, grown, over_squares
 # A wider gap could hide a small site.
 _WIDEST_M, _LEAST_CELLS, _MOST_CELLS = 4.1, 2, 6
 # Steps down and across: along the row, the column and both diagonals.
-_DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
+DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 _THIN_PLATE_ROUNDS = 5
 # Half the biharmonic stencil, over its centre of 20: the neighbours beside, diagonal and two cells away.
 _BESIDE, _DIAGONAL, _TWO_AWAY = 8 / 40, -2 / 40, -1 / 40
@@ -63,7 +63,7 @@ def _towards_thin_plate(flat: np.ndarray, width: int, places: np.ndarray) -> np.
 def _interpolated(flat: np.ndarray, width: int, places: np.ndarray, reach: int) -> np.ndarray:
     """Along straight lines between heights on both sides. A plain mean would make a slope rough."""
     total, weights = np.zeros(len(places)), np.zeros(len(places))
-    for down, across in _DIRECTIONS:
+    for down, across in DIRECTIONS:
         step = down * width + across
         (ahead, to_ahead), (behind, to_behind) = (_nearest(flat, places, way, reach) for way in (step, -step))
         height = behind + (ahead - behind) * to_behind / (to_ahead + to_behind)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from .gaps import DIRECTIONS
+
 _LEAST_HEIGHT_M = 2
 # In coarser cells, a whole mound may be a single one.
 _COARSEST_CELL_M = 2.1
-# Steps down and across: along the row, the column and both diagonals.
-_DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 
 
 def spikes(heights: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
@@ -25,7 +25,7 @@ def spikes(heights: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
     # The corner of a cliff passes too, but has several neighbours at its own height.
     level_neighbours = np.zeros(len(rows), int)
     is_spike = np.ones(len(rows), bool)
-    for down, across in _DIRECTIONS:
+    for down, across in DIRECTIONS:
         before, after = (
             heights[rows, columns] - heights[rows + side * down, columns + side * across] > least
             for side in (-1, 1)
